@@ -1,0 +1,45 @@
+"""Array types, and thin LAPACK calls that skip SciPy's argument checks, which dominate small problems."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+EPSILON = float(np.finfo(float).eps)
+_BELOW_DIAGONAL = np.tri(128, k=-1, dtype=bool)
+
+
+def triangle(matrix: Floats) -> Floats:
+    """The R of a QR factorisation, with no more rows than columns."""
+    size = min(matrix.shape)
+    if size == 0:
+        return np.zeros((0, matrix.shape[1]))
+    packed = lapack.dgeqrt(min(size, 32), matrix)[0] if size > 24 else lapack.dgeqrf(matrix)[0]
+    return upper(packed[:size])
+
+
+def upper(matrix: Floats) -> Floats:
+    """A copy with zeros below the diagonal."""
+    height, width = matrix.shape
+    if max(height, width) > len(_BELOW_DIAGONAL):
+        return np.triu(matrix)
+    return np.where(_BELOW_DIAGONAL[:height, :width], 0.0, matrix)
+
+
+def inverse_triangle(factor: Floats) -> Floats:
+    """The inverse of an upper triangle; infinite if it is singular."""
+    if not factor.size:
+        return factor
+    inverse, singular = lapack.dtrtri(factor)
+    return np.full(factor.shape, np.inf) if singular else inverse
+
+
+def squares(matrix: Floats, axis: int = 0) -> Floats:
+    """Sums of squares down each column, or with axis=1 along each row."""
+    sums: Floats = np.einsum("ij,ij->i" if axis else "ij,ij->j", matrix, matrix)
+    return sums

@@ -1,0 +1,79 @@
+"""A search's whole view of the data: a few rows that have the same cross-products as all of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.core.rank import decompose
+
+# Two sums of squares this close, relatively, differ only by rounding: the models tie.
+TIE = 1e-11
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The candidates and the response, with the intercept projected out. A model is a mask over the terms."""
+
+    x: Floats  # has at most one row more than columns; may be singular, but no column is all zeros
+    y: Floats
+    noise: Floats  # the rounding error that each column may hold: see core.rank
+    owner: Ints  # the term of each column, ascending; a term may have none
+    terms: int
+    n: int
+    intercept: bool
+    rss_floor: float  # a smaller RSS is rounding noise, and counts as this
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Term t has the columns from starts[t] up to starts[t + 1]."""
+        return np.searchsorted(self.owner, np.arange(self.terms + 1))
+
+    @cached_property
+    def largest(self) -> tuple[float, int]:
+        """The RSS and p of the model with every term."""
+        return self.measure(np.ones(self.terms, dtype=bool))
+
+    def measure(self, model: Bools) -> tuple[float, int]:
+        """A model's RSS and its number of estimable coefficients, by QR."""
+        rss, p = self.measure_each(model, self.y[:, None])
+        return float(rss[0]), p
+
+    def measure_each(self, model: Bools, responses: Floats) -> tuple[Floats, int]:
+        """As `measure`, for each column of `responses` in place of y."""
+        columns = model[self.owner]
+        found = decompose(self.x[:, columns], responses, self.noise[columns])
+        return np.maximum(found.rss, self.rss_floor), len(found.kept) + self.intercept
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Which models are allowed."""
+
+    needs: Ints  # rows of (term, a lower term that it needs), closed under transitivity
+    keep: Bools  # holds all that its terms need
+    max_terms: int  # counts the kept terms too
+
+    def movable(self, model: Bools) -> Bools:
+        """The terms that may be dropped from this model, or added to it."""
+        free: Bools = ~self.keep if np.count_nonzero(model) < self.max_terms else model & ~self.keep
+        if len(self.needs):
+            higher, lower = self.needs.T
+            free[lower[model[higher]]] = False
+            free[higher[~model[lower]]] = False
+        return free
+
+
+def with_needs(model: Bools, needs: Ints) -> Bools:
+    """The model, and all that its terms need."""
+    closed = model.copy()
+    closed[needs[model[needs[:, 0]], 1]] = True
+    return closed
+
+
+def mask_of(positions: Sequence[int] | Ints, size: int) -> Bools:
+    mask = np.zeros(size, dtype=bool)
+    mask[np.asarray(positions, dtype=np.intp)] = True
+    return mask
