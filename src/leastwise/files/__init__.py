@@ -1,0 +1,18 @@
+"""Reading tables from files as people save them, and writing results safely."""
+
+from leastwise.files.columns import Fault
+from leastwise.files.options import ReadOptions
+from leastwise.files.table import FileTable, Revised, example, open_table, read
+from leastwise.files.writing import write_atomically, write_table
+
+__all__ = [
+    "Fault",
+    "FileTable",
+    "ReadOptions",
+    "Revised",
+    "example",
+    "open_table",
+    "read",
+    "write_atomically",
+    "write_table",
+]

@@ -1,0 +1,231 @@
+"""Delimited text. Polars parses each piece; a piece that it rejects, or that may hold a short or empty row,
+goes through the standard library's slower parser, which knows the line of every row.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice
+
+import polars as pl
+
+from leastwise.errors import DataError, counted
+from leastwise.files.layout import Row, find_footer, is_comment, read_header, usual_width
+from leastwise.files.options import ReadOptions
+from leastwise.files.origins import Block, Header, Origin, Request
+from leastwise.files.spellings import is_number
+from leastwise.files.text import Text, count_byte
+
+_HEAD_LINES, _TAIL_LINES = 100, 20
+_ALIGNED, _NO_SEPARATOR = "  ", "\x1f"
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces", _ALIGNED: "spaces"}
+
+
+def delimited_blocks(origin: Origin, options: ReadOptions, request: Request) -> Iterator[Block]:
+    text = Text(origin, options.encoding, quoted=True)
+    for number, (data, last) in enumerate(text.pieces()):
+        skipped = 0
+        if number == 0:
+            header, separator, skipped = _read_layout(data, options, origin.name)
+            header.notes.update(text.notes)
+            data = data[sum(map(len, islice(io.BytesIO(data), skipped))) :]
+        if last:
+            data = _without_footer(data, separator, header)
+        piece = _Piece(data, separator, header, text, number, skipped)
+        yield Block(piece.cells(request, options.marks), header, piece.where)
+
+
+def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
+    """Each row, after the number of lines up to its end."""
+    if separator == _ALIGNED:
+        lines, separator = (re.sub(" {2,}", "\t", line.strip(" ")) for line in lines), "\t"
+    elif separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    if strict and separator != " ":
+        padding = re.compile(rf'" +(?={re.escape(separator)}|\r?$)')
+        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+
+
+def _sample(lines: list[str], separator: str) -> list[tuple[int, Row]]:
+    rows: list[tuple[int, Row]] = []
+    with suppress(csv.Error):  # the full parse reports it, with its line
+        rows.extend(_rows(lines, separator))
+    return rows
+
+
+def _choose_separator(lines: list[str]) -> str:
+    """The one that gives rows of equal length whose cells hold no other separator."""
+    lines = [line for line in lines if line.strip() and not line.startswith("#")]
+    text = "".join(lines)
+    present = [separator for separator in _SEPARATORS if separator in text]
+    if len(present) == 1 and present[0] in lines[0] and present != [" "]:
+        return present[0]
+    if not present or (
+        not any(s in lines[0] for s in "\t;|,") and all(is_number(x.strip()) for x in lines[1:])
+    ):
+        return _NO_SEPARATOR if len(lines) < 2 or " " not in lines[0].strip() or " " not in lines[1] else " "
+
+    def score(separator: str) -> float:
+        rows = [row for _, row in _sample(lines, separator)]
+        width = usual_width(rows)
+        even = [row for row in rows if len(row) == width]
+        if width == 1 or (2 * len(even) < len(rows) and len(rows[0]) != width):
+            return 0
+        if " " in separator and all(
+            any(map(is_number, row)) for row in rows if len(row) >= max(2, width - 1)
+        ):
+            return 0  # there is no header, so these are words or dates
+        is_mixed = re.compile(f"[{''.join(set(',;|' + chr(9)) - {separator})}]").search
+        cells = [cell for row in even[-8:] for cell in row[:50]]
+        whole = sum(not is_mixed(cell) or bool(is_number(cell)) for cell in cells) / len(cells)
+        return len(even) * (1 + whole) * (0.9 if " " in separator else 1)
+
+    return max([_NO_SEPARATOR, *present], key=score)
+
+
+def _read_layout(head: bytes, options: ReadOptions, name: str) -> tuple[Header, str, int]:
+    """The header, the separator and the number of lines above the first row of data."""
+    lines = [line.decode() for line in islice(io.BytesIO(head), _HEAD_LINES + (options.header_row or 0))]
+    separator = options.separator
+    if lines and (declared := re.match(r'"?sep=([\t -!#-~])"?\W*$', lines[0])):
+        separator, lines[0] = separator or declared[1], "\n"
+    separator = separator or _choose_separator(lines[max((options.header_row or 0) - 1, 0) :])
+    sample = _sample(lines, separator)
+    ends = [0, *(end for end, _ in sample)]
+    rows = [row or [""] for _, row in sample]
+    header, first = read_header(rows, [end + 1 for end in ends[:-1]], options.header_row, "line", name)
+    header.semicolons = separator == ";"
+    if not options.separator and separator not in (",", "\t", _NO_SEPARATOR):
+        header.notes[f"The cells are separated by {_SEPARATORS.get(separator, repr(separator))}."] = False
+    return header, separator, ends[first]
+
+
+def _without_footer(data: bytes, separator: str, header: Header) -> bytes:
+    start = len(data)
+    for _ in range(_TAIL_LINES):
+        start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1
+    lines = io.BytesIO(data[start:]).readlines()
+    sample = _sample([line.decode() for line in lines], separator)
+    if data.count(b'"', start) % 2:  # these lines may start inside a cell
+        return data
+    end = find_footer([row for _, row in sample], header)
+    while end and not sample[end - 1][1]:
+        end -= 1
+    if end == len(sample):
+        return data
+    return data[: start + sum(map(len, lines[: sample[end - 1][0] if end else 0]))]
+
+
+class _Piece:
+    def __init__(self, data: bytes, separator: str, header: Header, text: Text, number: int, skipped: int):
+        self.data, self.separator, self.header = data, separator, header
+        self.text, self.number, self.skipped = text, number, skipped
+
+    def cells(self, request: Request, marks: list[str]) -> pl.DataFrame:
+        names = self.header.names
+        as_text: dict[str, pl.DataType] = dict.fromkeys(names, pl.String())
+        plain = {name: dtype for name, dtype in request.plain.items() if name in as_text}
+        # Looking for missing marks slows Polars down, so that comes second.
+        attempts = [(plain, None), (plain, marks)] if plain else []
+        for dtypes, nulls in [*attempts, ({}, None)] if " " not in self.separator and self.data else []:
+            with suppress(pl.exceptions.PolarsError):
+                if (frame := self._parse_quickly(as_text | dtypes, nulls, request.columns)) is not None:
+                    return frame
+                break
+        rows = [row for _, row in self._parse_carefully()]
+        columns = zip(*rows, strict=True) if rows else [()] * len(names)
+        return pl.DataFrame([pl.Series(n, cells, pl.String) for n, cells in zip(names, columns, strict=True)])
+
+    def _parse_quickly(
+        self, schema: dict[str, pl.DataType], nulls: list[str] | None, wanted: frozenset[str] | None
+    ) -> pl.DataFrame | None:
+        """Polars pads short rows, and overlooks long ones when it skips columns. None if there may be any."""
+        names, has_quotes = self.header.names, b'"' in self.data
+        scan = pl.scan_csv(
+            self.data, has_header=False, separator=self.separator, schema=schema, null_values=nulls
+        )
+        if wanted is not None and 2 * len(wanted) < len(names) and not has_quotes:
+            frame = scan.select(
+                pl.nth([j for j, n in enumerate(names) if n in wanted or n == names[-1]])
+            ).collect()
+            if not _has_gaps(frame[names[-1]]) and self._separators() == len(frame) * (len(names) - 1):
+                return frame
+        frame = scan.collect()
+        if has_quotes and re.search(rb' "', self.data) and re.search(self._padded_quote, self.data):
+            return None
+        if not _has_gaps(frame[names[-1]]):
+            return frame
+        separators = self._separators()
+        if has_quotes:
+            texts = (column for column in frame if column.dtype == pl.String)
+            separators -= sum(int(c.str.count_matches(self.separator, literal=True).sum()) for c in texts)
+        if separators != len(frame) * (len(names) - 1):
+            return None
+        empty = pl.repeat(True, len(frame), eager=True)
+        for name in reversed(names[1:] or names):
+            if not (empty := empty & _gaps(frame[name])).any():
+                return frame
+        first = frame[names[0]].filter(empty)
+        return None if _has_gaps(first) or first.cast(pl.String).str.starts_with("#").any() else frame
+
+    @property
+    def _padded_quote(self) -> bytes:
+        return re.escape(self.separator).encode() + b' +"'
+
+    def _separators(self) -> int:
+        return count_byte(self.data, self.separator)
+
+    def _parse_carefully(self) -> Iterator[tuple[int, Row]]:
+        """Each row of data, after the number of this piece's lines above it."""
+        width, above = len(self.header.names), 0
+        try:
+            for end, row in _rows(io.StringIO(self.data.decode(), newline=None), self.separator, strict=True):
+                if not any(row):
+                    self.header.notes["Empty rows were left out."] = False
+                elif is_comment(row) and (len(row) != width or (width > 1 and not any(row[1:]))):
+                    self.header.notes["Comment lines, which begin with #, were left out."] = True
+                elif len(row) == width:
+                    yield above, row
+                else:
+                    advice = (
+                        "Is the file cut off? Fill in the row"
+                        if len(row) < width
+                        else "Quote any separator in a cell"
+                    )
+                    raise DataError(
+                        f"There should be {counted(width, 'cell')} in {self._line(above)}, not {len(row)}. "
+                        f"{advice}, or give separator= or header_row= if the layout was misread."
+                    )
+                above = end
+        except csv.Error as error:
+            raise DataError(
+                f"A quote in {self._line(above)} is not closed where its cell ends ({error}). "
+                "Close it, and double any quote inside a cell."
+            ) from error
+
+    @cached_property
+    def _lines_above(self) -> list[int]:
+        return [above for above, _ in self._parse_carefully()]
+
+    @cached_property
+    def _first_line(self) -> int:
+        return self.text.lines_before(self.number) + self.skipped + 1
+
+    def _line(self, above: int) -> str:
+        return f"line {self._first_line + above} of {self.text.origin.name}"
+
+    def where(self, row: int) -> str:
+        return self._line(self._lines_above[row])
+
+
+def _gaps(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
+
+
+def _has_gaps(cells: pl.Series) -> bool:
+    return cells.has_nulls() or (cells.dtype == pl.String and _gaps(cells).any())

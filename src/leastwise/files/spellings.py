@@ -1,0 +1,86 @@
+"""How numbers and dates are spelled in text. Each has two readings, chosen by a truth value:
+a decimal point or a decimal comma, and the day first or the month first. A value that does not fit is null.
+"""
+
+import re
+
+import polars as pl
+
+UNIT = r"(?:US|[RCA])?\$|[€£¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł|Kč"
+_GAP = "[ \u00a0\u202f\u2009'’]"
+
+
+def _number_pattern(point: bool) -> str:
+    decimal, group = (r"\.", ",") if point else (",", r"\.")
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:{group}|{_GAP})\d{{3}})+"
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if point else ""
+    size = rf"(?:(?:\d+|{grouped}{lakhs})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][-+−]?\d+)?|(?i:inf|infinity)"
+    unit = rf"(?:\s*(?:{UNIT})\s*)?"
+    return rf"^(?:[-+−–]?{unit}(?:{size}){unit}|{unit}(?:[-+−–](?:{size})|(?:{size})-|\({unit}(?:{size}){unit}\)))$"
+
+
+_NUMBER = {point: _number_pattern(point) for point in (True, False)}
+is_number = re.compile("|".join(_NUMBER.values())).match
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"({'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?\.?"
+_WEEKDAY = r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+_DAY, _YEAR = r"(\d\d?)(?:st|nd|rd|th)?", r"(\d{4}|\d\d)\b"
+# Each spelling of a date, and its groups in the order year, month, day.
+_DATES = {
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)": "123",
+    rf"{_DAY}[-. /]*{_MONTH}[-, /]*{_YEAR}": "321",
+    rf"{_MONTH}[- ]{_DAY}[-, ]+{_YEAR}": "312",
+    rf"(\d\d?)[-/](\d\d?)[-/]{_YEAR}": None,
+    r"(\d\d?)\. ?(\d\d?)\. ?(\d{4})": None,
+    r"(\d\d)\.(\d\d)\.(\d\d)\b": None,  # 1.2.10 is more likely a version
+}
+_TIME = (
+    r"(?:(?:t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
+    r"\s?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?)?$"
+)
+is_date = re.compile(f"{_WEEKDAY}(?:{'|'.join(_DATES)}){_TIME}", re.IGNORECASE).match
+
+
+def plain_numbers(text: pl.Series) -> pl.Series | None:
+    """The numbers, if every one is written as a programming language would write it."""
+    for dtype in (pl.Int64, pl.Float64):
+        if text.head(20).cast(dtype, strict=False).null_count() == text.head(20).null_count():
+            numbers = text.cast(dtype, strict=False)
+            if numbers.null_count() == text.null_count():
+                return numbers
+    return None
+
+
+def parse_numbers(text: pl.Series, point: bool) -> pl.Series:
+    cell = pl.first()
+    bare = cell.str.replace_all(rf"{UNIT}|{_GAP}|\s|\)|{',' if point else '[.]'}", "")
+    bare = bare.str.replace_many(["−", "–", "(", ","], ["-", "-", "-", "."]).str.replace("^(.+)-$", "-$1")
+    bare_text = text.to_frame().select(pl.when(cell.str.contains(_NUMBER[point])).then(bare)).to_series()
+    numbers = plain_numbers(bare_text)
+    return bare_text.cast(pl.Float64, strict=False) if numbers is None else numbers
+
+
+def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
+    """Datetimes, which are in UTC if any has a time zone."""
+    if (text.str.len_bytes() == 10).all() and text.str.contains(r"^\d{4}-").all():
+        return text.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
+    cell = pl.first().str.to_lowercase()
+    for pattern, order in _DATES.items():
+        groups = order or ("321" if day_first else "312")
+        cell = cell.str.replace(_WEEKDAY + pattern, "@" + "-".join(f"${{{group}}}" for group in groups))
+    cell = cell.str.replace_many(list(_MONTHS), [str(month) for month in range(1, 13)])
+    cell = cell.str.replace(r"^@(69|[7-9]\d)-", "@19${1}-").str.replace(r"^@(\d\d)-", "@20${1}-")
+    parts = text.to_frame().select(cell.str.extract_groups(rf"^@(?P<date>\d+-\d+-\d+){_TIME}")).to_series()
+    hour, minute, second, hours, minutes = (
+        pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+        for name in ("hour", "minute", "second", "hours", "minutes")
+    )
+    hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * (pl.col("half") == "pm"))
+    minutes = pl.when(pl.col("hours").str.starts_with("-")).then(-minutes).otherwise(minutes)
+    seconds = 3600 * (hour - hours) + 60 * (minute - minutes) + second
+    midnight = pl.col("date").str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
+    moment = midnight + (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+    moments = parts.struct.unnest().select(moment).to_series()
+    zoned = parts.struct.field("zone").is_not_null().any()
+    return moments.dt.replace_time_zone("UTC") if zoned else moments
