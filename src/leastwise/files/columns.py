@@ -13,7 +13,16 @@ import polars as pl
 from leastwise.errors import listed
 from leastwise.files.options import MISSING_AMONG_NUMBERS, ReadOptions
 from leastwise.files.origins import Block, Notes
-from leastwise.files.spellings import UNIT, is_date, is_number, parse_dates, parse_numbers, plain_numbers
+from leastwise.files.spellings import (
+    UNIT,
+    is_date,
+    is_number,
+    parse_dates,
+    parse_numbers,
+    plain_dates,
+    plain_numbers,
+    trimmed,
+)
 
 Readings = dict[bool | None, pl.Series]  # the values under each reading; under None, the cells as they are
 
@@ -41,21 +50,25 @@ class Column:
         self.dtype: pl.DataType | None = None  # until there is a value
         self.kind: str | None = None  # what its text spells, if not words
         self.readings = [True, False]  # those that fit every value so far
-        self.doubt: str | None = None  # the first value on which the readings differ, and its place
+        self.doubt: tuple[str, int] | None = None  # the first value on which they differ, and its row
         self.fault: Fault | None = None
-        self.plain = True
-        self.units: set[str] = set()
+        self.plain = True  # whether its numbers have no signs or marks to remove
+        self.unit: str | None = None
+        self.declared: pl.DataType = pl.Float64()  # its type if it stays empty
         self.notes: Notes = {}
         self._probe: list[str] = []
+        self._ambiguity: Fault | None = None
 
     def learn(self, cells: pl.Series, block: Block) -> Readings:
         if cells.dtype != pl.String or block.header.typed:
             cells = self._without_marks(cells, block.header.typed)
             self._widen(cells, block)
+            if block.header.typed and cells.dtype != pl.Null:
+                self.declared = cells.dtype
             return {None: cells}
         if self.kind in (None, "number") and not self._probe and (found := self._learn_plain(cells, block)):
             return found
-        text = _without(cells.str.strip_chars(), self.options.marks)
+        text = _without(trimmed(cells), self.options.marks)
         if text.null_count() == len(text):
             return {None: text}
         if self.kind is None and len(self._probe) < _PROBE:
@@ -92,7 +105,7 @@ class Column:
 
     def _learn_plain(self, text: pl.Series, block: Block) -> Readings | None:
         """The quick way, for plain numbers that need no second reading."""
-        if self.fault or "%" in self.units or text.null_count() == len(text):
+        if self.fault or self.unit == "%" or text.null_count() == len(text):
             return None
         if (numbers := plain_numbers(text)) is None:
             return None
@@ -111,6 +124,11 @@ class Column:
     def _learn_spelled(self, text: pl.Series, block: Block) -> Readings:
         if self.kind == "number" and (quick := self._learn_plain(text, block)):
             return quick
+        if self.kind == "date" and (dates := plain_dates(text)) is not None:
+            self._widen(dates := self._without_marks(dates), block)
+            return {True: dates, False: dates}
+        if self.kind == "date" and text.head(_PROBE).str.contains(r"^\d\d-\d\d-\d\d\b").any():
+            self.notes[f"In {self.name}, the year was taken to be the last two digits of each date."] = True
         if self.options.missing is None and len(marks := text.filter(text.is_in(MISSING_AMONG_NUMBERS))):
             found = listed(map(repr, marks.unique(maintain_order=True)))
             self.notes[f"In {self.name}, {found} was read as missing."] = True
@@ -119,7 +137,7 @@ class Column:
         parsed = {reading: parse(text, reading) for reading in self.readings}
         best = min(parsed.values(), key=pl.Series.null_count)
         stray = text.is_not_null() & best.is_null()
-        if self.kind == "number" and not stray.any() and plain_numbers(text) is None:
+        if self.kind == "number" and not stray.any() and (self.unit or plain_numbers(text) is None):
             self.plain = False
             stray = self._other_unit(text, best)
         if stray.any():
@@ -132,7 +150,8 @@ class Column:
             return {}
         self.readings = [reading for reading in parsed if parsed[reading].null_count() == text.null_count()]
         if len(self.readings) == 2 and not self.doubt and (differ := parsed[True] != parsed[False]).any():
-            self.doubt = _first(differ, text, block)
+            row = differ.arg_true()[0]
+            self.doubt = text[row], block.start + row
         for reading in self.readings:
             parsed[reading] = self._without_marks(parsed[reading])
         self._widen(parsed[self.readings[0]], block)
@@ -141,16 +160,11 @@ class Column:
     def _other_unit(self, text: pl.Series, numbers: pl.Series) -> pl.Series:
         """Which values are in another unit than the rest: dollars among euros, or 0.12 beside 12%."""
         units = text.str.extract(UNIT, 0)
-        if not self.units and units.null_count() < len(units):
-            self.units = {units.drop_nulls()[0]}
-        for unit in self.units:
-            self.notes[f"The {unit} signs in {self.name} were dropped, and the numbers kept as written."] = (
-                False
-            )
-            return (units.ne_missing(unit) & (numbers != 0) if unit == "%" else units != unit).fill_null(
-                False
-            )
-        return units.is_not_null()
+        self.unit = self.unit or next(iter(units.drop_nulls()), None)
+        if self.unit:
+            self.notes[f"The {self.unit} signs in {self.name} were dropped, not converted."] = False
+        other = units.ne_missing("%") & (numbers != 0) if self.unit == "%" else units != (self.unit or "")
+        return other.fill_null(False)
 
     def _without_marks(self, values: pl.Series, typed: bool = False) -> pl.Series:
         """Null for the missing marks of a column that is already parsed; dates for mere midnights."""
@@ -198,12 +212,16 @@ class Column:
             return {f"The commas in {self.name} were read as thousands marks.": False} if reading else {}
         return {}
 
-    def ambiguity(self) -> Fault:
-        if self.kind == "date":
-            advice = "the day or the month could come first. Give day_first=True or day_first=False"
-        else:
+    def ambiguity(self, locate: Callable[[int], str]) -> Fault | None:
+        if self.doubt and not self._ambiguity:
             advice = "the mark could set off decimals or thousands. Give decimal=',' or decimal='.'"
-        return Fault(f"The column {self.name} has {self.doubt}, where {advice}.", True, ambiguous=True)
+            if self.kind == "date":
+                advice = "the day or the month could come first. Give day_first=True or day_first=False"
+            message = (
+                f"The column {self.name} has {self.doubt[0]!r} in {locate(self.doubt[1])}, where {advice}."
+            )
+            self._ambiguity = Fault(message, usable_as_text=True, ambiguous=True)
+        return self._ambiguity
 
 
 def _without(text: pl.Series, marks: list[str]) -> pl.Series:

@@ -8,18 +8,18 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 import polars as pl
 
 from leastwise.errors import DataError, counted
 from leastwise.files.layout import Row, find_footer, is_comment, read_header, usual_width
-from leastwise.files.options import ReadOptions
+from leastwise.files.options import MISSING, ReadOptions
 from leastwise.files.origins import Block, Header, Origin, Request
-from leastwise.files.spellings import is_number
+from leastwise.files.spellings import PADDING, is_date, is_number
 from leastwise.files.text import Text, count_byte
 
-_HEAD_LINES, _TAIL_LINES = 100, 20
+_HEAD_LINES, _TAIL_LINES = 60, 12
 _ALIGNED, _NO_SEPARATOR = "  ", "\x1f"
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces", _ALIGNED: "spaces"}
 
@@ -48,7 +48,7 @@ def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterato
         padding = re.compile(rf'" +(?={re.escape(separator)}|\r?$)')
         lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    return ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    return ((reader.line_num, [cell.strip(PADDING) for cell in row]) for row in reader)
 
 
 def _sample(lines: list[str], separator: str) -> list[tuple[int, Row]]:
@@ -65,21 +65,17 @@ def _choose_separator(lines: list[str]) -> str:
     present = [separator for separator in _SEPARATORS if separator in text]
     if len(present) == 1 and present[0] in lines[0] and present != [" "]:
         return present[0]
-    if not present or (
-        not any(s in lines[0] for s in "\t;|,") and all(is_number(x.strip()) for x in lines[1:])
-    ):
-        return _NO_SEPARATOR if len(lines) < 2 or " " not in lines[0].strip() or " " not in lines[1] else " "
+    if not present or (len(lines) > 1 and not re.search("[\t;|,]", lines[0]) and _are_single_values(lines)):
+        return _NO_SEPARATOR
 
     def score(separator: str) -> float:
         rows = [row for _, row in _sample(lines, separator)]
         width = usual_width(rows)
         even = [row for row in rows if len(row) == width]
-        if width == 1 or (2 * len(even) < len(rows) and len(rows[0]) != width):
+        if width == 1 or (3 * len(even) < len(rows) and len(rows[0]) != width):
             return 0
-        if " " in separator and all(
-            any(map(is_number, row)) for row in rows if len(row) >= max(2, width - 1)
-        ):
-            return 0  # there is no header, so these are words or dates
+        if " " in separator and not _spaces_could_separate(rows, width, quoted='" ' in text):
+            return 0
         is_mixed = re.compile(f"[{''.join(set(',;|' + chr(9)) - {separator})}]").search
         cells = [cell for row in even[-8:] for cell in row[:50]]
         whole = sum(not is_mixed(cell) or bool(is_number(cell)) for cell in cells) / len(cells)
@@ -88,9 +84,23 @@ def _choose_separator(lines: list[str]) -> str:
     return max([_NO_SEPARATOR, *present], key=score)
 
 
+def _are_single_values(lines: list[str]) -> bool:
+    """Whether the commas and spaces below the first line all lie within numbers or dates."""
+    cells = [line.strip() for line in lines[1:] if line.strip() not in MISSING]
+    return all(map(is_date, cells)) or (" " not in lines[0].strip() and all(map(is_number, cells)))
+
+
+def _spaces_could_separate(rows: list[Row], width: int, quoted: bool) -> bool:
+    """One column of phrases has spaces too, so there must be numbers, and names above them or nothing else."""
+    numbers = [sum(map(bool, map(is_number, row))) for row in rows if len(row) >= max(2 - quoted, width - 1)]
+    return any(numbers) and (not all(numbers) or min(numbers) == width)
+
+
 def _read_layout(head: bytes, options: ReadOptions, name: str) -> tuple[Header, str, int]:
     """The header, the separator and the number of lines above the first row of data."""
-    lines = [line.decode() for line in islice(io.BytesIO(head), _HEAD_LINES + (options.header_row or 0))]
+    comments = sum(1 for _ in takewhile(lambda line: line.startswith(b"#"), io.BytesIO(head)))
+    count = _HEAD_LINES + max(comments, options.header_row or 0)
+    lines = [line.decode() for line in islice(io.BytesIO(head), count)]
     separator = options.separator
     if lines and (declared := re.match(r'"?sep=([\t -!#-~])"?\W*$', lines[0])):
         separator, lines[0] = separator or declared[1], "\n"
@@ -156,7 +166,7 @@ class _Piece:
             if not _has_gaps(frame[names[-1]]) and self._separators() == len(frame) * (len(names) - 1):
                 return frame
         frame = scan.collect()
-        if has_quotes and re.search(rb' "', self.data) and re.search(self._padded_quote, self.data):
+        if has_quotes and re.search(re.escape(self.separator).encode() + b' +"', self.data):
             return None
         if not _has_gaps(frame[names[-1]]):
             return frame
@@ -173,10 +183,6 @@ class _Piece:
         first = frame[names[0]].filter(empty)
         return None if _has_gaps(first) or first.cast(pl.String).str.starts_with("#").any() else frame
 
-    @property
-    def _padded_quote(self) -> bytes:
-        return re.escape(self.separator).encode() + b' +"'
-
     def _separators(self) -> int:
         return count_byte(self.data, self.separator)
 
@@ -184,7 +190,7 @@ class _Piece:
         """Each row of data, after the number of this piece's lines above it."""
         width, above = len(self.header.names), 0
         try:
-            for end, row in _rows(io.StringIO(self.data.decode(), newline=None), self.separator, strict=True):
+            for end, row in _rows(io.StringIO(self.data.decode(), newline=""), self.separator, strict=True):
                 if not any(row):
                     self.header.notes["Empty rows were left out."] = False
                 elif is_comment(row) and (len(row) != width or (width > 1 and not any(row[1:]))):
@@ -224,7 +230,7 @@ class _Piece:
 
 
 def _gaps(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
+    return cells.str.strip_chars(PADDING).fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
 
 
 def _has_gaps(cells: pl.Series) -> bool:

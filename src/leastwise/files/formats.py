@@ -18,8 +18,7 @@ from leastwise.files.records import json_blocks, json_lines_blocks
 
 Reader = Callable[[Origin, ReadOptions, Request], Iterator[Block]]
 
-BATCH_ROWS = 1 << 16
-_BATCH_CELLS = 1 << 22
+_FIRST_CELLS, _SLICE_BYTES = 1 << 20, 96 << 20
 _STATISTICAL = {
     ".sav": "sav",
     ".zsav": "sav",
@@ -67,12 +66,19 @@ def _columnar_blocks(
         names, row_labels="__index_level_0__" if "__index_level_0__" in names else None, typed=True
     )
     wanted = [j for j, name in enumerate(names) if request.columns is None or name in request.columns] or [0]
-    rows, offset = min(BATCH_ROWS, _BATCH_CELLS // len(wanted) + 1), 0
-    for cells in query.select(pl.nth(wanted)).collect_batches(chunk_size=rows):
+    # Slices, because Polars' own streaming holds several row groups at once, however large they are.
+    rows, offset = _FIRST_CELLS // len(wanted) + 1, 0
+    while True:
+        cells = query.select(pl.nth(wanted)).slice(offset, rows).collect()
         yield Block(cells, header, partial(_row, origin.name, offset))
-        offset += len(cells)
-    if not offset:
-        yield Block(query.clear().collect(), header, partial(_row, origin.name, 0))
+        if len(cells) < rows:
+            return
+        offset, rows = offset + rows, rows_within(cells, _SLICE_BYTES)
+
+
+def rows_within(cells: pl.DataFrame, size: int) -> int:
+    """How many such rows fit in this many bytes, as floats or wider."""
+    return int(size / max(cells.estimated_size() / max(len(cells), 1), 8 * cells.width, 8)) + 1
 
 
 def _statistical_blocks(kind: str, origin: Origin, options: ReadOptions, request: Request) -> Iterator[Block]:
@@ -85,7 +91,7 @@ def _statistical_blocks(kind: str, origin: Origin, options: ReadOptions, request
     for name, labels in metadata.variable_value_labels.items():
         codes = cells[name].drop_nulls().unique().sort().to_list()
         if all(code in labels for code in codes):
-            levels = pl.Enum(dict.fromkeys(str(labels[code]) for code in codes))
+            levels = pl.Enum(list(dict.fromkeys(str(labels[code]) for code in codes)))
             texts = {code: str(labels[code]) for code in codes}
             cells = cells.with_columns(cells[name].replace_strict(texts, default=None, return_dtype=levels))
         elif labelled := [f"{code} is {labels[code]!r}" for code in codes if code in labels]:

@@ -14,7 +14,7 @@ Row = list[str]  # cells without their padding
 _MARKS = {*MISSING, *MISSING_AMONG_NUMBERS}
 _is_total = re.compile(r"(grand |sub)?totals?:?$|(sum|summe|gesamt|average|mean):?$", re.IGNORECASE).match
 _is_remark = re.compile(
-    r"#|\*|©|\(?\d+ (rows?|records?)\b|(sources?|notes?|totals?)\s*:|(generated|exported|end of) ",
+    r"#|\*|`{3}|©|\(?\d+ (rows?|records?)\b|(sources?|notes?|totals?)\s*:|(generated|exported|end of) ",
     re.IGNORECASE,
 ).match
 
@@ -38,7 +38,7 @@ def find_header(rows: list[Row]) -> tuple[int, bool]:
     filled = [index for index, row in enumerate(rows) if any(row)]
     if len(filled) < 2:
         return (filled or [0])[0], True
-    body = [rows[index] for index in filled[len(filled) // 2 :]]
+    body = [rows[index] for index in filled[len(filled) // 2 :][-20:]]
     width = usual_width(body)
     body = [row for row in body if len(row) == width][:5] or body
     used = {j for row in body for j, cell in enumerate(row) if cell}
@@ -68,7 +68,7 @@ def find_header(rows: list[Row]) -> tuple[int, bool]:
     if not cells or not all(map(_is_value, cells)) or _are_numbered_names(cells):
         return start, True
     # Values are no names: the names are a sparse row just above, or there are none.
-    above = start > 0 and sum(map(bool, rows[start - 1])) > 1 - (len(rows[start - 1]) == width - 1 == 1)
+    above = start > 0 and any(rows[start - 1]) and len(rows[start - 1]) >= width - 1
     return (start - 1, True) if above else (start, False)
 
 
@@ -80,12 +80,14 @@ def _are_numbered_names(cells: Row) -> bool:
     steps = {b - a for a, b in pairwise(numbers)}
     if len(numbers) < max(2, len(cells)) or 0 in steps:
         return False
-    return all(1900 <= number <= 2100 for number in numbers) or (numbers[0] <= 1 and steps == {1})
+    return all(1900 <= number <= 2100 for number in numbers) or (
+        numbers[:3] in ([0, 1], [0, 1, 2], [1, 2, 3]) and steps == {1}
+    )
 
 
 def name_columns(names: Row, body: list[Row], place: str) -> Header:
     """Give each column a name of its own. `place` is where the names are."""
-    names = [" ".join(name.split()) if "\n" in name else name for name in names]
+    names = [" ".join(name.split()) if "\n" in name or "\u00a0" in name else name for name in names]
     first = next((j for j in range(len(names)) if names[j] or any(any(row[j : j + 1]) for row in body)), 0)
     header, taken, counts = Header([]), set(names), Counter(names)
     seen: Counter[str] = Counter()
@@ -140,13 +142,26 @@ def read_header(
         names[0] = names[0][2:]
     header = name_columns(names, body, f"{unit} {lines[start]} of {name}")
     if header_row is None and not named:
-        note = "There is no header, so the columns are column_1, column_2 and so on. If there is, give header_row=."
+        note = "There seems to be no header, so the columns are numbered. If there is one, give header_row=."
         header.notes[note] = True
     if header_row is None and (titles := sum(map(any, rows[:start]))):
         header.notes[
             f"The table starts in {unit} {lines[start]}, below {counted(titles, f'title {unit}')}."
         ] = False
+    if header_row is None and named and len(body) > 2 and _holds_units(body[0], body[1:6]):
+        header.notes[f"{unit.title()} {lines[start + 1]} was left out: it seems to hold units."] = True
+        start += 1
     return header, start + named
+
+
+def _holds_units(row: Row, below: list[Row]) -> bool:
+    """Words over every column of numbers, and nothing that could be a level over the others."""
+    if any(map(_is_value, row)) or any(len(other) != len(row) for other in below):
+        return False
+    numeric = {j for j in range(len(row)) if any(_is_value(other[j]) for other in below)}
+    words = {j for j, cell in enumerate(row) if cell not in MISSING}
+    bracketed = {j for j in words if row[j][0] + row[j][-1] in ("()", "[]")}
+    return (len(words & numeric) > 1 or bool(bracketed & numeric)) and words <= numeric | bracketed
 
 
 def find_footer(rows: list[Row], header: Header) -> int:

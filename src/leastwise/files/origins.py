@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -52,6 +52,7 @@ class Block:
     cells: pl.DataFrame
     header: Header
     where: Callable[[int], str]
+    start: int = 0  # its first row's number in the whole table
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def reading(name: str) -> Iterator[None]:
 
 
 def find_origins(path: Paths) -> list[Origin]:
-    paths = path if isinstance(path, list | tuple) else [path]
+    paths: Sequence[Any] = path if isinstance(path, list | tuple) else [path]
     if not paths or not all(isinstance(one, str | os.PathLike) for one in paths):
         raise LeastwiseError(f"Give a path, a glob or a list of paths, not {repr(path)[:80]}.")
     return [_origin(name) for one in paths for name in _expand(os.fsdecode(one))]

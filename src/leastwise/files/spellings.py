@@ -6,6 +6,7 @@ import re
 
 import polars as pl
 
+PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 UNIT = r"(?:US|[RCA])?\$|[€£¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł|Kč"
 _GAP = "[ \u00a0\u202f\u2009'’]"
 
@@ -16,7 +17,8 @@ def _number_pattern(point: bool) -> str:
     lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if point else ""
     size = rf"(?:(?:\d+|{grouped}{lakhs})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][-+−]?\d+)?|(?i:inf|infinity)"
     unit = rf"(?:\s*(?:{UNIT})\s*)?"
-    return rf"^(?:[-+−–]?{unit}(?:{size}){unit}|{unit}(?:[-+−–](?:{size})|(?:{size})-|\({unit}(?:{size}){unit}\)))$"
+    amount = rf"{unit}(?:{size}){unit}"
+    return rf"^(?:[-+−–]?{amount}|{unit}(?:[-+−–](?:{size})|(?:{size})-|\({amount}\)))$"
 
 
 _NUMBER = {point: _number_pattern(point) for point in (True, False)}
@@ -40,6 +42,13 @@ _TIME = (
     r"\s?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
 is_date = re.compile(f"{_WEEKDAY}(?:{'|'.join(_DATES)}){_TIME}", re.IGNORECASE).match
+_is_iso = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:[\d.]+)?$").match
+
+
+def trimmed(text: pl.Series) -> pl.Series:
+    """Without padding, and with ordinary spaces, so that levels that look the same are the same."""
+    cell = pl.first().str.replace_all("\u00a0", " ", literal=True)
+    return text.to_frame().select(cell.str.strip_chars(PADDING)).to_series()
 
 
 def plain_numbers(text: pl.Series) -> pl.Series | None:
@@ -61,10 +70,17 @@ def parse_numbers(text: pl.Series, point: bool) -> pl.Series:
     return bare_text.cast(pl.Float64, strict=False) if numbers is None else numbers
 
 
+def plain_dates(text: pl.Series) -> pl.Series | None:
+    """The dates or datetimes, if all are in one ISO spelling with no time zone."""
+    if (first := _is_iso(str(text.drop_nulls().first()))) and text.str.contains(r"^\d{4}-").all():
+        spelling = f"%Y-%m-%d{first[1]}%H:%M:%S%.f" if first[1] else "%Y-%m-%d"
+        dates = text.str.strptime(pl.Datetime("us") if first[1] else pl.Date, spelling, strict=False)
+        return dates if dates.null_count() == text.null_count() else None
+    return None
+
+
 def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
     """Datetimes, which are in UTC if any has a time zone."""
-    if (text.str.len_bytes() == 10).all() and text.str.contains(r"^\d{4}-").all():
-        return text.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
     cell = pl.first().str.to_lowercase()
     for pattern, order in _DATES.items():
         groups = order or ("321" if day_first else "312")

@@ -8,11 +8,12 @@ import polars as pl
 
 from leastwise.errors import DataError, listed, suggestion
 from leastwise.files.columns import Column, Fault, Readings
-from leastwise.files.formats import BATCH_ROWS, choose_reader
+from leastwise.files.formats import choose_reader, rows_within
 from leastwise.files.options import ReadOptions
 from leastwise.files.origins import Block, Header, Notes, Origin, Paths, Request, find_origins, reading
 
 SMALL_BYTES = 32 << 20
+_BATCH_ROWS, _BATCH_BYTES = 1 << 16, 64 << 20
 _HELD_BYTES = 192 << 20  # a small compressed file can unpack to more than is worth holding
 
 
@@ -39,6 +40,7 @@ class FileTable:
         self._undecided: set[str] = set()  # columns on which two readings differ
         self._exhausted: set[str] = set()  # columns that have been read to the end
         self._plain: dict[str, pl.DataType] = {}
+        self._has_commas = False  # whether some column must have decimal commas
         self._notes: Notes = {}
         with reading(origins[0].name):
             hold = hold or len(self.paths) < len(origins) or not choose_reader(origins[0])[1]
@@ -73,7 +75,7 @@ class FileTable:
             if name not in self.schema:
                 raise DataError(f"{self.name} has no column {name!r}. {suggestion(name, self.schema)}")
         if self.frame is not None:
-            yield from _frame([self.frame[name] for name in columns], len(self.frame)).iter_slices(BATCH_ROWS)
+            yield from _split(_frame([self.frame[name] for name in columns], len(self.frame)))
             return
         self.check_unchanged()
         # Columns that are empty so far are watched too: a caller leaves them out only because they are empty.
@@ -82,7 +84,7 @@ class FileTable:
         for block, values in self._learn(watched):
             if self._state(watched) != before:
                 raise Revised
-            yield from self._deliver(block, values, columns).iter_slices(BATCH_ROWS)
+            yield from _split(self._deliver(block, values, columns))
         self.check_unchanged()
         if self._state(watched) != before:
             raise Revised
@@ -112,8 +114,10 @@ class FileTable:
 
     def _learn(self, wanted: frozenset[str] | None) -> Iterator[tuple[Block, dict[str, Readings]]]:
         """One pass over the files, which brings the schema up to date with each block before giving it."""
+        rows = 0
         for origin in self._origins:
             for block in self._blocks(origin, Request(wanted, self._plain)):
+                block.start, rows = rows, rows + len(block.cells)
                 self._match_columns(block.header, origin.name)
                 with reading(origin.name):
                     values = {
@@ -154,7 +158,8 @@ class FileTable:
         for column in columns.values():
             if column.kind in proven and len(column.readings) == 1 and not column.fault:
                 proven[column.kind].update(column.readings)
-        commas = proven["number"] & {False} or (header.semicolons and not proven["number"])
+        self._has_commas = False in proven["number"]
+        commas = self._has_commas or (header.semicolons and not proven["number"])
         self.schema, self.faults, self.blank, self._undecided = {}, {}, set(), set()
         self._plain.clear()
         notes = dict(header.notes)
@@ -163,9 +168,9 @@ class FileTable:
             if column.doubt and len(column.readings) == 2 and not fault:
                 if len(proven[column.kind]) == 1:
                     (chosen,) = proven[column.kind]
-                elif column.kind == "date" or commas or not (column.plain or column.units & {"$", "£"}):
+                elif column.kind == "date" or commas or not (column.plain or column.unit in ("$", "£")):
                     self._undecided.add(name)
-                    fault = column.ambiguity() if name in self._exhausted else None
+                    fault = column.ambiguity(self.locate) if name in self._exhausted else None
                 dtype = pl.Float64() if column.kind == "number" else dtype
             if column.kind == "number" and not self._held and not fault:
                 dtype = pl.Float64()  # so that a late decimal is no surprise
@@ -174,7 +179,7 @@ class FileTable:
                 continue
             if dtype is None:
                 self.blank.add(name)
-            self.schema[name] = pl.String() if fault else dtype or pl.Float64()
+            self.schema[name] = pl.String() if fault else dtype or column.declared
             self._chosen[name] = None if self.schema[name] == pl.String else chosen
             if fault:
                 self.faults[name] = fault
@@ -203,12 +208,13 @@ class FileTable:
             return (
                 pl.Float64() if widened_later else dtype,
                 column.kind,
+                column.unit == "%",
                 name in self.blank,
                 name in self.faults,
                 bool(column.doubt) and not self._chosen.get(name),
             )
 
-        return len(self._columns), {name: state(name) for name in names}
+        return len(self._columns), self._has_commas, {name: state(name) for name in names}
 
     def _deliver(self, block: Block, values: dict[str, Readings], names: Iterable[str]) -> pl.DataFrame:
         columns = []
@@ -235,6 +241,10 @@ class FileTable:
                     frames.append(self._deliver(block, values, self.schema))
             if steady and (not self._undecided or self._state(self._columns) == first):
                 return pl.concat(frames, how="vertical_relaxed") if len(frames) > 1 else frames[0]
+
+
+def _split(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    return frame.iter_slices(min(_BATCH_ROWS, rows_within(frame, _BATCH_BYTES)))
 
 
 def _frame(columns: list[pl.Series], height: int) -> pl.DataFrame:

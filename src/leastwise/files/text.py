@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, AnyStr
+from typing import IO, Any
 
 import numpy as np
 
@@ -21,6 +21,17 @@ def count_byte(data: bytes, byte: str) -> int:
     """Several times as fast as bytes.count, in slices that stay in the cache."""
     codes, step = np.frombuffer(data, np.uint8), 1 << 18
     return sum(int(np.count_nonzero(codes[at : at + step] == ord(byte))) for at in range(0, len(codes), step))
+
+
+def _whole_lines(stream: IO[Any], size: int) -> bytes:
+    if isinstance(stream, io.BufferedReader):  # finding the line's end first saves a copy
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline())
+        stream.seek(start)
+        return stream.read(size)
+    data: str | bytes = stream.read(size) + stream.readline()
+    return data.encode() if isinstance(data, str) else data
 
 
 class Text:
@@ -41,7 +52,7 @@ class Text:
     def _detect_encoding(self, head: bytes) -> str:
         import chardet
 
-        if encoding := chardet.detect(head, max_bytes=HEAD_BYTES, prefer_superset=False)["encoding"]:
+        if encoding := chardet.detect(head, max_bytes=HEAD_BYTES)["encoding"]:
             return encoding
         raise DataError(
             f"{self.origin.name} is not a table in a known format. If it is text, give encoding=."
@@ -51,7 +62,7 @@ class Text:
         """Each piece, and whether it is the last. The next is fetched while the caller works."""
         with self.origin.open() as stream, ThreadPoolExecutor(1) as pool:
             lines = io.TextIOWrapper(stream, self.encoding) if self._recode else stream
-            pieces = self._split(lines)  # type: ignore[type-var]
+            pieces = self._split(lines)
             piece, last = next(pieces)
             piece = piece.removeprefix(codecs.BOM_UTF8)
             while not last:
@@ -60,26 +71,21 @@ class Text:
                 piece, last = coming.result()
             yield piece.removesuffix(b"\x1a"), True
 
-    def _split(self, stream: IO[AnyStr]) -> Iterator[tuple[bytes, bool]]:
-        def utf8(data: str | bytes) -> bytes:
-            return data.encode() if isinstance(data, str) else data
+    def _split(self, stream: IO[Any]) -> Iterator[tuple[bytes, bool]]:
+        piece = self._whole_rows(stream, HEAD_BYTES)
+        while len(following := self._whole_rows(stream, PIECE_BYTES)) >= _TAIL_BYTES:
+            yield piece, False
+            piece = following
+        yield piece + following, True
 
-        size = HEAD_BYTES
-        parts = [utf8(stream.read(size))]
-        while True:
-            parts.append(utf8(stream.readline()))
-            quotes = sum(count_byte(part, '"') for part in parts if self.quoted and b'"' in part)
-            # A stray quote never closes, so the search for the end of a quoted cell is limited.
-            while quotes % 2 and len(parts) < 1000 and (line := utf8(stream.readline())):
-                parts.append(line)
-                quotes += line.count(b'"')
-            ahead = stream.read(_TAIL_BYTES)
-            if len(ahead) < _TAIL_BYTES:
-                yield b"".join([*parts, utf8(ahead)]), True
-                return
-            yield b"".join(parts), False
-            size = PIECE_BYTES
-            parts = [utf8(ahead), utf8(stream.read(size))]
+    def _whole_rows(self, stream: IO[Any], size: int) -> bytes:
+        parts = [_whole_lines(stream, size)]
+        quotes = count_byte(parts[0], '"') if self.quoted and b'"' in parts[0] else 0
+        # A stray quote never closes, so the search for the end of a quoted cell is limited.
+        while quotes % 2 and len(parts) < 1000 and (line := _whole_lines(stream, 0)):
+            parts.append(line)
+            quotes += line.count(b'"')
+        return b"".join(parts)
 
     def lines_before(self, number: int) -> int:
         """The lines in the pieces before this one: counted only when a message needs them."""

@@ -47,7 +47,10 @@ def write_atomically(path: Target, inputs: Iterable[Target] = ()) -> Iterator[Pa
 def write_table(batches: Iterable[pl.DataFrame], path: Target, inputs: Iterable[Target] = ()) -> None:
     """Write batches as they come to a .csv, .tsv or .parquet file; "-" is CSV on standard output."""
     if path == "-":
-        _write_text(batches, ",", sys.stdout.write)
+        sys.stdout.flush()
+        binary = getattr(sys.stdout, "buffer", None)  # UTF-8 whatever the locale
+        _write_text(batches, ",", (lambda text: binary.write(text.encode())) if binary else sys.stdout.write)
+        sys.stdout.flush()
         return
     suffix = Path(path).suffix.lower()
     check_choice("output format", suffix, (".csv", ".tsv", ".parquet"))
