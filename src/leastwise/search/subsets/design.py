@@ -1,0 +1,87 @@
+"""The problem as the kernels see it, and the decisions that make a node of the tree.
+
+A node gives each term a status: in, out or free. It stands for every allowed model that has the terms that
+are in, and any of the free ones. Sizes count estimable columns: the intercept is left to the callers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Ints, squares
+from leastwise.search.problem import Problem, Rules
+from leastwise.search.subsets.packs import inline, kernel, padded
+
+OUT, IN, FREE = 0, 1, 2
+
+
+class Design(NamedTuple):
+    columns: Floats  # a row for each, of length 1
+    heights: Ints  # each column, and every earlier one, is zero from here on
+    noise: Floats
+    owner: Ints
+    needs: Ints
+    rows: int
+    max_terms: int
+    widest: int  # the most columns that a term has
+
+
+def design_of(problem: Problem, rules: Rules) -> Design:
+    rows, width = problem.x.shape
+    lengths = np.sqrt(squares(problem.x))
+    columns = padded(width, rows)
+    np.divide(problem.x.T, lengths[:, None], out=columns[:, :rows])
+    heights = columns.shape[1] - (columns[:, ::-1] != 0).argmax(axis=1)
+    return Design(
+        columns,
+        np.maximum.accumulate(heights),
+        problem.noise / lengths,
+        np.array(problem.owner, dtype=np.intp),
+        np.array(rules.needs, dtype=np.intp, order="C").reshape(-1, 2),
+        rows,
+        int(min(rules.max_terms, problem.terms)),
+        int(np.bincount(problem.owner, minlength=1).max(initial=1)),
+    )
+
+
+def root_of(rules: Rules) -> Ints:
+    return np.where(rules.keep, IN, FREE).astype(np.int8)
+
+
+def as_rows(responses: Floats) -> Floats:
+    """A padded row for each column."""
+    rows = padded(responses.shape[1], len(responses))
+    rows[:, : len(responses)] = responses.T
+    return rows
+
+
+@inline
+def decide(status: Ints, needs: Ints, term: int, verdict: int) -> None:
+    """Put a free term in, with all that it needs, or out, with all that needs it."""
+    status[term] = verdict
+    for pair in range(len(needs)):
+        if needs[pair, 1 - verdict] == term:
+            status[needs[pair, verdict]] = verdict
+
+
+@inline
+def count(status: Ints, wanted: int) -> int:
+    found = 0
+    for term in range(len(status)):
+        if status[term] == wanted:
+            found += 1
+    return found
+
+
+@inline
+def copy_status(source: Ints, target: Ints) -> None:
+    for term in range(len(source)):
+        target[term] = source[term]
+
+
+@kernel
+def same(left: Ints, right: Ints) -> bool:
+    term = 0
+    while term < len(left) and left[term] == right[term]:
+        term += 1
+    return term == len(left)

@@ -1,0 +1,92 @@
+"""The single best model for each of many responses, as the tests after a search need.
+
+Responses go to the threads in fixed batches. Within a batch they share the root's factor, and each starts from
+the winner before it. With few terms and no compiled code, it is quicker to fit every model to all at once.
+"""
+
+import itertools
+import math
+
+import numpy as np
+
+from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.search.criteria import Scorer
+from leastwise.search.problem import TIE, Problem, Rules
+from leastwise.search.subsets import runtime
+from leastwise.search.subsets.board import copy_of, empty_board
+from leastwise.search.subsets.design import as_rows, design_of, root_of
+from leastwise.search.subsets.factor import empty_factor
+from leastwise.search.subsets.tree import empty_space, explore_each, stack_of
+
+_BATCH = 64
+_FEW_TERMS, _FEW_RESPONSES = 10, 4096
+_NO_LIMIT = 2**62
+
+
+def choose_each(
+    problem: Problem, rules: Rules, scorer: Scorer, responses: Floats, work_limit: int | None
+) -> Bools | None:
+    limit, count = _NO_LIMIT if work_limit is None else int(work_limit), responses.shape[1]
+    free, columns = int(np.count_nonzero(~rules.keep)), len(problem.owner)
+    if free <= _FEW_TERMS:
+        # A flat charge, so that being refused does not depend on which way the answer would be found.
+        if count * (1000 + 10 * 2**free) > limit:
+            return None
+        limit = _NO_LIMIT
+    design, root, rows = design_of(problem, rules), root_of(rules), as_rows(responses)
+    board, yardsticks = empty_board(problem, scorer, 1, False), np.array(scorer.yardstick, dtype=float)
+    chosen, stop = np.zeros((count, problem.terms), dtype=np.int8), np.zeros(1, dtype=np.intp)
+    done = [0] * -(-count // _BATCH)
+    memory: dict[int, tuple[object, ...]] = {}
+
+    def arguments(batch: slice, worker: int) -> tuple[object, ...]:
+        if worker not in memory:
+            stack = stack_of(chosen[:0], np.zeros((0, 2), dtype=np.intp), yardsticks[:0])
+            memory[worker] = copy_of(board), empty_space(design, problem.terms), stack, empty_factor(design)
+        return (
+            design,
+            *memory[worker],
+            root,
+            rows[batch],
+            yardsticks[batch],
+            chosen[batch],
+            limit - sum(done),
+            stop,
+        )
+
+    def search(number: int, worker: int) -> None:
+        batch = slice(number * _BATCH, (number + 1) * _BATCH)
+        done[number] = int(runtime.fastest(explore_each)(*arguments(batch, worker)))
+        if sum(done) > limit:
+            stop[0] = 1
+
+    def fit_all(number: int, worker: int) -> None:
+        models = allowed_models(rules)
+        rss, p = zip(*(problem.measure_each(model, responses) for model in models), strict=True)
+        chosen[:] = models[best_rows(models, np.array(rss), np.array(p), scorer)]
+
+    if not runtime.is_compiled(explore_each):
+        if free <= _FEW_TERMS and count <= _FEW_RESPONSES and not runtime.repays_compiling(explore_each, 0):
+            runtime.interpret(fit_all, 1, math.inf)
+            return chosen.astype(bool)
+        runtime.compile_kernels([(explore_each, arguments(slice(0), 0))], math.inf)
+    runtime.share(search, len(done), stop, math.inf, brief=columns <= runtime.SMALL)
+    return None if stop[0] else chosen.astype(bool)
+
+
+def allowed_models(rules: Rules) -> Bools:
+    choices = [(True,) if kept else (True, False) for kept in rules.keep]
+    models = np.array(list(itertools.product(*choices)), dtype=bool)
+    higher, lower = rules.needs.reshape(-1, 2).T
+    allowed: Bools = (models.sum(axis=1) <= rules.max_terms) & (models[:, higher] <= models[:, lower]).all(
+        axis=1
+    )
+    return models[allowed]
+
+
+def best_rows(models: Bools, rss: Floats, p: Ints, scorer: Scorer) -> Ints:
+    """For each column of `rss`, the row of least cost, with ties broken as on the board."""
+    order = np.lexsort((*~models.T[::-1], models.sum(axis=1), p))
+    tied = scorer.cost(rss, p[:, None]) <= scorer.cost(rss * (1 + TIE), p[:, None]).min(axis=0)
+    best: Ints = order[tied[order].argmax(axis=0)]
+    return best
