@@ -143,9 +143,9 @@ class Column:
         if stray.any():
             advice = {"number": "decimal", "date": "day_first"}[str(self.kind)]
             self._refuse(
-                f"The column {self.name} holds {self.kind}s, but has {_first(stray, text, block)}. Correct it, "
-                f"or list it in missing=. If it is another spelling, give {advice}=; if the column holds "
-                "categories, use factor()."
+                f"The column {self.name} holds {self.kind}s, but has {_first(stray, text, block)}. "
+                f"Correct it, or list it in missing=. If it is another spelling, give {advice}=; "
+                "if the column holds categories, use factor()."
             )
             return {}
         self.readings = [reading for reading in parsed if parsed[reading].null_count() == text.null_count()]
@@ -162,7 +162,7 @@ class Column:
         units = text.str.extract(UNIT, 0)
         self.unit = self.unit or next(iter(units.drop_nulls()), None)
         if self.unit:
-            self.notes[f"The {self.unit} signs in {self.name} were dropped, not converted."] = False
+            self.notes[f"The {self.unit} signs in {self.name} were dropped."] = False
         other = units.ne_missing("%") & (numbers != 0) if self.unit == "%" else units != (self.unit or "")
         return other.fill_null(False)
 

@@ -91,7 +91,7 @@ def _are_single_values(lines: list[str]) -> bool:
 
 
 def _spaces_could_separate(rows: list[Row], width: int, quoted: bool) -> bool:
-    """One column of phrases has spaces too, so there must be numbers, and names above them or nothing else."""
+    """One column of phrases has spaces too, so ask for numbers: below names, or with nothing else."""
     numbers = [sum(map(bool, map(is_number, row))) for row in rows if len(row) >= max(2 - quoted, width - 1)]
     return any(numbers) and (not all(numbers) or min(numbers) == width)
 
@@ -108,7 +108,10 @@ def _read_layout(head: bytes, options: ReadOptions, name: str) -> tuple[Header, 
     sample = _sample(lines, separator)
     ends = [0, *(end for end, _ in sample)]
     rows = [row or [""] for _, row in sample]
-    header, first = read_header(rows, [end + 1 for end in ends[:-1]], options.header_row, "line", name)
+    # An extra cell in each row is a row label, unless it could be half of a number with a decimal comma.
+    labels = separator != "," or not any(line[:1].isdigit() for line in lines[-3:])
+    starts = [end + 1 for end in ends[:-1]]
+    header, first = read_header(rows, starts, options.header_row, "line", name, may_be_short=labels)
     header.semicolons = separator == ";"
     if not options.separator and separator not in (",", "\t", _NO_SEPARATOR):
         header.notes[f"The cells are separated by {_SEPARATORS.get(separator, repr(separator))}."] = False
@@ -121,7 +124,7 @@ def _without_footer(data: bytes, separator: str, header: Header) -> bytes:
         start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1
     lines = io.BytesIO(data[start:]).readlines()
     sample = _sample([line.decode() for line in lines], separator)
-    if data.count(b'"', start) % 2:  # these lines may start inside a cell
+    if data.count(b'"', start) % 2 or not sample or sample[-1][0] < len(lines):  # these are not whole rows
         return data
     end = find_footer([row for _, row in sample], header)
     while end and not sample[end - 1][1]:
@@ -181,7 +184,7 @@ class _Piece:
             if not (empty := empty & _gaps(frame[name])).any():
                 return frame
         first = frame[names[0]].filter(empty)
-        return None if _has_gaps(first) or first.cast(pl.String).str.starts_with("#").any() else frame
+        return None if _has_gaps(first) or first.cast(pl.String).str.contains("# ").any() else frame
 
     def _separators(self) -> int:
         return count_byte(self.data, self.separator)

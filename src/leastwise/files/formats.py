@@ -18,7 +18,7 @@ from leastwise.files.records import json_blocks, json_lines_blocks
 
 Reader = Callable[[Origin, ReadOptions, Request], Iterator[Block]]
 
-_FIRST_CELLS, _SLICE_BYTES = 1 << 20, 96 << 20
+_FIRST_CELLS, _SLICE_BYTES = 1 << 20, 64 << 20
 _STATISTICAL = {
     ".sav": "sav",
     ".zsav": "sav",
@@ -73,7 +73,9 @@ def _columnar_blocks(
         yield Block(cells, header, partial(_row, origin.name, offset))
         if len(cells) < rows:
             return
-        offset, rows = offset + rows, rows_within(cells, _SLICE_BYTES)
+        offset += rows
+        step = 1 << rows_within(cells, _SLICE_BYTES).bit_length() - 1  # row groups are often powers of two
+        rows = step - offset % step
 
 
 def rows_within(cells: pl.DataFrame, size: int) -> int:

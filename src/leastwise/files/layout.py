@@ -14,7 +14,7 @@ Row = list[str]  # cells without their padding
 _MARKS = {*MISSING, *MISSING_AMONG_NUMBERS}
 _is_total = re.compile(r"(grand |sub)?totals?:?$|(sum|summe|gesamt|average|mean):?$", re.IGNORECASE).match
 _is_remark = re.compile(
-    r"#|\*|`{3}|©|\(?\d+ (rows?|records?)\b|(sources?|notes?|totals?)\s*:|(generated|exported|end of) ",
+    r"# |\* |`{3}|©|\(?\d+ (rows?|records?)\b|(sources?|notes?|totals?)\s*:|(generated|exported|end of) ",
     re.IGNORECASE,
 ).match
 
@@ -26,7 +26,7 @@ def usual_width(rows: list[Row]) -> int:
 
 
 def is_comment(row: Row) -> bool:
-    return bool(row) and (row[0].startswith("# ") or (row[0].startswith("#") and not any(row[1:])))
+    return bool(row) and row[0].startswith("#" if len(row) == 1 else "# ")
 
 
 def _is_value(cell: str) -> bool:
@@ -52,7 +52,7 @@ def find_header(rows: list[Row]) -> tuple[int, bool]:
         return sum(bool(cell) for j, cell in enumerate(aligned(row)) if j in used)
 
     def could_head(row: Row) -> bool:
-        labelled = len(used) == 2 and len(row) > 1 and not row[min(used)]
+        labelled = len(used) == 2 and len(row) > 1 and not any(row[: min(used) + 1])
         return 2 * cover(row) + labelled > len(used)
 
     start = next((index for index in filled if could_head(rows[index])), filled[0])
@@ -62,14 +62,14 @@ def find_header(rows: list[Row]) -> tuple[int, bool]:
             set_apart = not any(rows[index - 1]) or rows[start][0].startswith("#")
             if cover(rows[index]) + set_apart > cover(rows[start]) and not is_comment(rows[index]):
                 start = index
-        elif len(rows[index]) == width and cover(rows[index]) >= cover(fullest):
+        elif len(rows[index]) == width and (len(cells) > 1 or cover(rows[index]) >= cover(fullest)):
             break
     cells = [cell for j in numeric if (cell := aligned(rows[start])[j]) not in _MARKS]
     if not cells or not all(map(_is_value, cells)) or _are_numbered_names(cells):
         return start, True
     # Values are no names: the names are a sparse row just above, or there are none.
-    above = start > 0 and any(rows[start - 1]) and len(rows[start - 1]) >= width - 1
-    return (start - 1, True) if above else (start, False)
+    above = rows[start - 1] if start and not is_comment(rows[start - 1]) else []
+    return (start - 1, True) if any(above) and len(above) >= min(2, width - 1) else (start, False)
 
 
 def _are_numbered_names(cells: Row) -> bool:
@@ -113,7 +113,7 @@ def name_columns(names: Row, body: list[Row], place: str) -> Header:
 
 
 def read_header(
-    rows: list[Row], lines: list[int], header_row: int | None, unit: str, name: str
+    rows: list[Row], lines: list[int], header_row: int | None, unit: str, name: str, may_be_short: bool = True
 ) -> tuple[Header, int]:
     """The header, and the index of the first row below it. `lines` numbers the rows, as `unit`s of `name`."""
     if not any(map(any, rows)):
@@ -134,7 +134,7 @@ def read_header(
     elif len(names) < width and len(full) > sum(len(row) == len(names) for row in body):
         if not any(any(row[len(names) :]) for row in full):
             names += [""] * (width - len(names))
-        elif len(names) == width - 1 and len({row[0] for row in full}) == len(full) > 1:
+        elif may_be_short and len(names) == width - 1 and len({row[0] for row in full}) == len(full) > 1:
             names.insert(0, "")  # as R's write.table writes row labels
     while len(names) > width and full and not names[-1]:
         names.pop()
