@@ -11,12 +11,13 @@ the perspective relaxation. Any z is valid, so a few cheap steps from the parent
 
 import math
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, Ints
 from leastwise.search.subsets.packs import (
     PACK,
     cell,
     if_less,
     inline,
+    kernel,
     least,
     load,
     positions,
@@ -27,32 +28,24 @@ from leastwise.search.subsets.packs import (
 )
 
 # The rows of a node's vectors. A child inherits the first four.
-COEFFICIENT, DIAGONAL, CEILING, DUAL, PULL, COST, WEIGHT, SUMS = range(8)
-INHERITED, VECTORS = 4, 8
+COEFFICIENT, DIAGONAL, CEILING, DUAL, PULL, OWN_COST, COST, WEIGHT, SUMS = range(9)
+INHERITED, VECTORS = 4, 9
 _TINY = 1e-100  # keeps the padding from dividing by zero
+# These affect only speed. Pivots are larger than looks best, because small ones also swell the later columns.
+_CAUTION, _PEAK, _DAMPING = 3.0, 0.65, 0.65
 
 
 @inline
-def fit_ceiling(
-    inverse: Floats, vectors: Floats, m: int, price: float, scratch: Floats, knobs: Floats
-) -> None:
+def fit_ceiling(inverse: Floats, vectors: Floats, m: int, price: float, scratch: Floats) -> None:
     """Find U, by an LDL' factorisation of U - H that chooses each pivot as it goes and so cannot fail.
 
-    A larger pivot raises this column's U and lowers the later ones'. The choice minimises their weighted sum.
+    A larger pivot raises this column's U and lowers the later ones'. The choice balances the two, with most
+    weight on the columns whose cost is near the price, since only they are in doubt.
     """
     for at in range(0, m, PACK):
-        diagonal = load(vectors, DIAGONAL, at) + _TINY
-        b = load(vectors, COEFFICIENT, at)
-        d = b * b / (diagonal * price)
-        e = load(vectors, COST, at) / price
-        near = least(e, 1.0 / (e + _TINY))
-        store(
-            vectors,
-            WEIGHT,
-            at,
-            (near * knobs[1] + near * near * knobs[2] + least(d, 1.0 / (d + _TINY)) * knobs[3] + knobs[0])
-            / diagonal,
-        )
+        ratio = load(vectors, COST, at) / price
+        doubt = least(ratio, 1.0 / (ratio + _TINY))
+        store(vectors, WEIGHT, at, (doubt * (doubt + 0.15) + 0.002) / (load(vectors, DIAGONAL, at) + _TINY))
     for j in range(m):
         mass = zeros()
         start = j - j % PACK
@@ -66,9 +59,8 @@ def fit_ceiling(
             column = even + odd
             store(scratch, 2 * j, at, column)
             mass = mass + if_less(float(j), positions(at), column * column * load(vectors, WEIGHT, at), 0.0)
-        pivot = math.sqrt(total(mass) * (knobs[4] / cell(vectors, WEIGHT, j))) + 1e-6 * cell(
-            vectors, DIAGONAL, j
-        )
+        pivot = math.sqrt(total(mass) * (_CAUTION / cell(vectors, WEIGHT, j)))
+        pivot += 1e-6 * cell(vectors, DIAGONAL, j)
         vectors[CEILING, j] = cell(scratch, 2 * j, j) + pivot
         scale = 1 / pivot
         for at in range(start, m, PACK):
@@ -76,9 +68,9 @@ def fit_ceiling(
 
 
 @inline
-def relax(inverse: Floats, vectors: Floats, m: int, price: float) -> tuple[float, float]:
-    """Compute each e_j. Returns z'Mz, and the sum of min(e_j, price)."""
-    offset, capped = zeros(), zeros()
+def relax(inverse: Floats, vectors: Floats, m: int, error: float) -> float:
+    """Compute each e_j. Returns z'Mz, raised by its rounding error."""
+    offset = zeros()
     for at in range(0, m, PACK):
         even, odd = load(vectors, COEFFICIENT, at), zeros()
         for k in range(0, m - 1, 2):
@@ -91,27 +83,61 @@ def relax(inverse: Floats, vectors: Floats, m: int, price: float) -> tuple[float
         shifted = pull + ceiling * z
         cost = shifted * shifted / ceiling
         store(vectors, PULL, at, pull)
+        store(vectors, OWN_COST, at, cost)
         store(vectors, COST, at, cost)
-        offset = offset + z * (shifted - load(vectors, COEFFICIENT, at))
-        capped = capped + least(cost, price)
-    return total(offset), total(capped)
+        offset = offset + z * (shifted - load(vectors, COEFFICIENT, at) + ceiling * z * error)
+    return total(offset)
 
 
 @inline
-def improve_dual(vectors: Floats, m: int, price: float, knobs: Floats) -> float:
-    """One damped step towards the best z when keeping a column costs `price`. Returns how many it would drop."""
+def sum_capped(vectors: Floats, m: int, price: float) -> float:
+    capped = zeros()
+    for at in range(0, m, PACK):
+        capped = capped + least(load(vectors, COST, at), price)
+    return total(capped)
+
+
+@kernel
+def pool(vectors: Floats, owners: Ints, m: int, needs: Ints, means: Floats, widths: Ints) -> None:
+    """Even out the e_j where the rules tie columns together, which raises the smallest ones.
+
+    A term's columns go together, so each gets their mean. A term goes whenever one that it needs does, so it
+    may hand some of its cost down to that one.
+    """
+    for term in range(len(means)):
+        means[term], widths[term] = 0.0, 0
+    for j in range(m):
+        means[owners[j]] += cell(vectors, COST, j)
+        widths[owners[j]] += 1
+    for term in range(len(means)):
+        means[term] /= max(widths[term], 1)
+    for pair in range(len(needs)):
+        higher, lower = needs[pair, 0], needs[pair, 1]
+        if means[higher] > means[lower] and widths[lower] > 0:
+            both = means[higher] * widths[higher] + means[lower] * widths[lower]
+            means[higher] = means[lower] = both / (widths[higher] + widths[lower])
+    for j in range(m):
+        vectors[COST, j] = means[owners[j]]
+
+
+@inline
+def improve_dual(vectors: Floats, m: int, price: float) -> float:
+    """One damped step towards the best z when keeping a column costs `price`. Returns how many it would drop.
+
+    At the best z, a column cheaper than the price is dropped whole (z_j = (b + Mz)_j / U_j), a dearer one is
+    kept (z_j = 0), and those between cost just the price. As a function of the others' pull, that is a tent.
+    """
     dropped = zeros()
     for at in range(0, m, PACK):
         z, ceiling = load(vectors, DUAL, at), load(vectors, CEILING, at) + _TINY
-        share = knobs[5]
-        q = load(vectors, PULL, at) + ceiling * z * share
-        size = if_less(q, 0.0, 0.0 - q, q)
-        whole = size * (1 / share)
-        step = least(whole, (root(ceiling * price) - size) * (1 / (1 - share)))
-        step = if_less(step, 0.0, 0.0, step)
-        aim = if_less(q, 0.0, 0.0 - step, step) / ceiling
-        store(vectors, DUAL, at, z + (aim - z) * knobs[6])
-        dropped = dropped + step / (size + step * (1 - share) + _TINY)
+        own_price = (load(vectors, OWN_COST, at) + _TINY) / (load(vectors, COST, at) + _TINY) * price
+        pull = load(vectors, PULL, at) + ceiling * z * _PEAK
+        size = if_less(pull, 0.0, 0.0 - pull, pull)
+        tent = least(size * (1 / _PEAK), (root(ceiling * own_price) - size) * (1 / (1 - _PEAK)))
+        tent = if_less(tent, 0.0, 0.0, tent)
+        aim = if_less(pull, 0.0, 0.0 - tent, tent) / ceiling
+        store(vectors, DUAL, at, z + (aim - z) * _DAMPING)
+        dropped = dropped + tent / (size + tent * (1 - _PEAK) + _TINY)
     return total(dropped)
 
 

@@ -15,8 +15,11 @@ from leastwise.search.problem import TIE, Problem, Rules
 from leastwise.search.subsets import runtime
 from leastwise.search.subsets.board import copy_of, empty_board
 from leastwise.search.subsets.design import as_rows, design_of, root_of
-from leastwise.search.subsets.factor import empty_factor
-from leastwise.search.subsets.tree import empty_space, explore_each, stack_of
+from leastwise.search.subsets.factor import Factor, empty_factor
+from leastwise.search.subsets.frames import empty_frames
+from leastwise.search.subsets.series import Series
+from leastwise.search.subsets.stack import stack_of
+from leastwise.search.subsets.tree import explore
 
 _BATCH = 64
 _FEW_TERMS, _FEW_RESPONSES = 10, 4096
@@ -37,26 +40,22 @@ def choose_each(
     board, yardsticks = empty_board(problem, scorer, 1, False), np.array(scorer.yardstick, dtype=float)
     chosen, stop = np.zeros((count, problem.terms), dtype=np.int8), np.zeros(1, dtype=np.intp)
     done = [0] * -(-count // _BATCH)
-    memory: dict[int, tuple[object, ...]] = {}
+    memory: dict[int, tuple[tuple[object, ...], Factor]] = {}
 
     def arguments(batch: slice, worker: int) -> tuple[object, ...]:
         if worker not in memory:
-            stack = stack_of(chosen[:0], np.zeros((0, 2), dtype=np.intp), yardsticks[:0])
-            memory[worker] = copy_of(board), empty_space(design, problem.terms), stack, empty_factor(design)
-        return (
-            design,
-            *memory[worker],
-            root,
-            rows[batch],
-            yardsticks[batch],
-            chosen[batch],
-            limit - sum(done),
-            stop,
-        )
+            frames, stack = empty_frames(design, problem.terms), stack_of(chosen[:0], 0, 0.0)
+            memory[worker] = (
+                (design, copy_of(board), empty_factor(design), frames, stack),
+                empty_factor(design),
+            )
+        own, winner = memory[worker]
+        series = Series(root, yardsticks[batch], chosen[batch], winner, np.zeros(1, dtype=np.intp))
+        return *own, rows[batch], series, limit + 1 - sum(done), stop
 
     def search(number: int, worker: int) -> None:
         batch = slice(number * _BATCH, (number + 1) * _BATCH)
-        done[number] = int(runtime.fastest(explore_each)(*arguments(batch, worker)))
+        done[number] = int(runtime.fastest(explore)(*arguments(batch, worker)))
         if sum(done) > limit:
             stop[0] = 1
 
@@ -65,11 +64,11 @@ def choose_each(
         rss, p = zip(*(problem.measure_each(model, responses) for model in models), strict=True)
         chosen[:] = models[best_rows(models, np.array(rss), np.array(p), scorer)]
 
-    if not runtime.is_compiled(explore_each):
-        if free <= _FEW_TERMS and count <= _FEW_RESPONSES and not runtime.repays_compiling(explore_each, 0):
+    if not runtime.is_compiled(explore):
+        if free <= _FEW_TERMS and count <= _FEW_RESPONSES and not runtime.repays_compiling(explore, 0):
             runtime.interpret(fit_all, 1, math.inf)
             return chosen.astype(bool)
-        runtime.compile_kernels([(explore_each, arguments(slice(0), 0))], math.inf)
+        runtime.compile_kernels([(explore, arguments(slice(0), 0))], math.inf)
     runtime.share(search, len(done), stop, math.inf, brief=columns <= runtime.SMALL)
     return None if stop[0] else chosen.astype(bool)
 

@@ -16,9 +16,10 @@ from leastwise.search.subsets.packs import cell, clear_row, copy_row, dot, inlin
 
 class Factor(NamedTuple):
     residuals: Floats  # a row for each column of the node; the last row is for the response
-    loads: Floats  # the same rows, as combinations of the pivots
+    loads: Floats  # the same rows, as combinations of the pivots; for the response, its projections on them
     columns: Ints  # the design's column in each row
     lengths: Floats  # of each row's residual, squared, when it was last examined
+    unexplained: Floats  # the same, given only the columns that are in; 0 if those alias it
     pivots: Ints  # the rows that were taken, in order
 
 
@@ -28,6 +29,7 @@ def empty_factor(design: Design) -> Factor:
         padded(width + 1, design.rows),
         padded(width + 1, min(width, design.rows) + 1),
         np.zeros(width, dtype=np.intp),
+        np.zeros(width),
         np.zeros(width),
         np.zeros(width, dtype=np.intp),
     )
@@ -48,7 +50,7 @@ def gather(design: Design, factor: Factor, status: Ints) -> tuple[int, int]:
     return fixed, end
 
 
-@inline
+@kernel
 def clearance(design: Design, factor: Factor, row: int, rank: int) -> float:
     """A row's residual over the rounding error that it may hold: at most 1 if it is aliased."""
     factor.lengths[row] = dot(factor.residuals, row, factor.residuals, row, design.rows)
@@ -88,7 +90,7 @@ def regress(factor: Factor, responses: Floats, which: int, first: int, rank: int
         row = factor.pivots[at]
         share = dot(residuals, row, residuals, last, rows) / factor.lengths[row]
         subtract(residuals, last, share, row, rows)
-        subtract(factor.loads, last, share, row, at + 1)
+        factor.loads[last, at] = share * math.sqrt(factor.lengths[row])
     return dot(residuals, last, residuals, last, rows)
 
 

@@ -10,14 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
-from leastwise.search.subsets.bounds import CEILING, COEFFICIENT, DIAGONAL, DUAL, INHERITED, VECTORS
-from leastwise.search.subsets.design import Design, copy_status
+from leastwise.search.subsets.bounds import CEILING, COEFFICIENT, DIAGONAL, INHERITED, VECTORS, WEIGHT
+from leastwise.search.subsets.design import IN, OUT, Design, copy_status
 from leastwise.search.subsets.factor import Factor
 from leastwise.search.subsets.packs import (
     PACK,
     cell,
     clear_row,
     copy_row,
+    dot,
     inline,
     kernel,
     load,
@@ -31,7 +32,8 @@ _MOST_CELLS = 2**23
 # A frame's counts: free columns, columns that are in, the least and greatest sizes still in play, and the
 # term on which it branched.
 COLUMNS, FIXED, LOW, HIGH, BRANCH = range(5)
-RSS, PRICE = range(2)
+# Its values: RSS with every free column, and a line, BASE - PRICE * size, below which no model's RSS lies.
+RSS, BASE, PRICE = range(3)
 
 
 class Frames(NamedTuple):
@@ -44,50 +46,72 @@ class Frames(NamedTuple):
     counts: Ints
     values: Floats
     scratch: Floats
-    knobs: Floats
-
-
-KNOBS = np.array([0.05, 1, 0, 0, 1, 0.5, 0.5, 2, 4, 0, 0.3, 0, 1, 0, 0, 0, 0, 0, 0, 0.0])
+    duals: Floats  # the first frame's rows of the pseudo-inverse, in the pivots' coordinates
+    means: Floats  # of the costs, by term
+    widths: Ints  # free columns, by term
+    fewest: Ints  # by number of free columns: see pruning.count_fewest
+    model: Ints  # on its way to the board
 
 
 def empty_frames(design: Design, terms: int) -> Frames:
     most = min(len(design.owner), design.rows, MOST_COLUMNS) + 1
-    levels = min(design.max_terms, _MOST_CELLS // most**2) + 3
+    levels = min(terms, _MOST_CELLS // most**2) + 3
     return Frames(
         padded(levels, most, most),
         padded(levels, VECTORS, most),
         np.zeros((levels, most), dtype=np.intp),
         np.zeros((levels, terms), dtype=np.int8),
         np.zeros((levels, 5), dtype=np.intp),
-        np.zeros((levels, 2)),
+        np.zeros((levels, 3)),
         padded(2 * most, most),
-        KNOBS,
+        padded(most, min(len(design.owner), design.rows) + 1),
+        np.zeros(terms),
+        np.zeros(terms, dtype=np.intp),
+        np.zeros(most, dtype=np.intp),
+        np.zeros(terms, dtype=np.int8),
     )
 
 
 @kernel
 def build(design: Design, factor: Factor, frames: Frames, fixed: int, rank: int) -> None:
-    """Fill the first frame, but for the coefficients, from the factor's pivots after the first `fixed`."""
-    inverse, vectors, scratch, m = frames.inverses[0], frames.vectors[0], frames.scratch, rank - fixed
+    """Fill the first frame, but for the response, from the factor's pivots after the first `fixed`.
+
+    Leaves each column's H_jj in the row of weights.
+    """
+    inverse, vectors, owners, duals = frames.inverses[0], frames.vectors[0], frames.owners[0], frames.duals
+    m = rank - fixed
     for kind in range(INHERITED):
         clear_row(vectors, kind, m)
     for j in range(m):
         row = factor.pivots[fixed + j]
-        frames.owners[0, j] = design.owner[factor.columns[row]]
-        clear_row(scratch, j, m)
+        owners[j] = design.owner[factor.columns[row]]
+        clear_row(duals, j, rank)
+        clear_row(inverse, j, m)
         scale = 1 / math.sqrt(factor.lengths[row])
         for k in range(j + 1):
-            scratch[j, k] = cell(factor.loads, row, fixed + k) * scale
+            duals[k, fixed + j] = cell(factor.loads, row, fixed + k) * scale
     for j in range(m):
-        clear_row(inverse, j, m)
-        for at in range(0, m, PACK):
-            sums = load(inverse, j, at)
-            for k in range(max(j, at), m):
-                sums = sums + load(scratch, k, at) * cell(scratch, k, j)
-            store(inverse, j, at, sums)
-        vectors[DIAGONAL, j] = inverse[j, j]
-        vectors[CEILING, j] = inverse[j, j] * m
+        vectors[WEIGHT, j] = dot(duals, j, duals, j, rank)
+        # Any basis for a term will do, and the bounds are tightest where its block of H is diagonal.
+        for k in range(j):
+            if owners[k] == owners[j]:
+                subtract(duals, j, dot(duals, j, duals, k, rank) / cell(inverse, k, k), k, rank)
+        for k in range(j + 1):
+            inverse[j, k] = inverse[k, j] = dot(duals, j, duals, k, rank)
+        vectors[DIAGONAL, j] = cell(inverse, j, j)
+        vectors[CEILING, j] = cell(inverse, j, j) * m
     frames.counts[0, COLUMNS], frames.counts[0, FIXED] = m, fixed
+
+
+@kernel
+def aim(factor: Factor, frames: Frames, rss: float, low: int, high: int) -> None:
+    """Give the first frame the response that the factor holds, and the sizes to search."""
+    counts = frames.counts[0]
+    rank = counts[FIXED] + counts[COLUMNS]
+    for j in range(counts[COLUMNS]):
+        frames.vectors[0, COEFFICIENT, j] = dot(frames.duals, j, factor.loads, len(factor.columns), rank)
+    counts[LOW], counts[HIGH] = low, high
+    frames.values[0, RSS], frames.values[0, BASE], frames.values[0, PRICE] = rss, 0.0, 0.0
 
 
 @inline
@@ -102,7 +126,7 @@ def push(frames: Frames, level: int) -> None:
     copy_status(frames.statuses[level], frames.statuses[child])
     for kind in range(BRANCH):
         frames.counts[child, kind] = frames.counts[level, kind]
-    for kind in range(2):
+    for kind in range(PRICE + 1):
         frames.values[child, kind] = frames.values[level, kind]
 
 
@@ -132,3 +156,24 @@ def remove(inverse: Floats, vectors: Floats, owners: Ints, m: int, j: int) -> No
         vectors[kind, j] = cell(vectors, kind, last)
         vectors[kind, last] = 0.0
     owners[j] = owners[last]
+
+
+@inline
+def settle(frames: Frames, level: int) -> tuple[bool, int]:
+    """Bring a frame into line with its statuses. Returns whether a column went out, and the work."""
+    inverse, vectors, owners = frames.inverses[level], frames.vectors[level], frames.owners[level]
+    counts, status = frames.counts[level], frames.statuses[level]
+    m, dropped, work = counts[COLUMNS], False, 0
+    for verdict in range(IN, OUT - 1, -1):
+        for j in range(m - 1, -1, -1):
+            if status[owners[j]] == verdict:
+                if verdict == OUT:
+                    frames.values[level, RSS] += eliminate(inverse, vectors, m, j)
+                    dropped = True
+                    work += m * (m + 8) // 16
+                counts[FIXED] += verdict
+                remove(inverse, vectors, owners, m, j)
+                work += 10 + m
+                m -= 1
+    counts[COLUMNS] = m
+    return dropped, work

@@ -1,7 +1,5 @@
 """What the bounds say about a frame: which sizes are still in play, which terms are forced, where to branch."""
 
-import numpy as np
-
 from leastwise.core.arrays import Floats, Ints
 from leastwise.search.subsets.board import UNLIMITED, Board, admits
 from leastwise.search.subsets.bounds import (
@@ -13,59 +11,35 @@ from leastwise.search.subsets.bounds import (
     SUMS,
     fit_ceiling,
     improve_dual,
+    pool,
     relax,
+    sum_capped,
     sum_smallest,
 )
 from leastwise.search.subsets.design import FREE, IN, OUT, Design, count, decide
-from leastwise.search.subsets.frames import COLUMNS, FIXED, HIGH, LOW, PRICE, RSS, Frames
+from leastwise.search.subsets.frames import BASE, COLUMNS, FIXED, HIGH, LOW, PRICE, RSS, Frames
 from leastwise.search.subsets.packs import cell, inline, kernel
 
 PRUNED, FORCED = -1, -2
-
-
-@kernel
-def count_fewest(owners: Ints, m: int, widths: Ints, fewest: Ints) -> None:
-    """For each number of free columns, the fewest terms that have just so many. `widths` is zeros, for scratch."""
-    for k in range(m + 1):
-        fewest[k] = len(widths) + 1 if k else 0
-    for j in range(m):
-        widths[owners[j]] += 1
-    for j in range(m):
-        width, widths[owners[j]] = widths[owners[j]], 0
-        if width:
-            for k in range(m, width - 1, -1):
-                fewest[k] = min(fewest[k], fewest[k - width] + 1)
-
-
-@kernel
-def pool(vectors: Floats, owners: Ints, m: int, tallies: Floats) -> None:
-    """A term's columns go together, so give each their mean cost."""
-    for j in range(m):
-        tallies[0, owners[j]] = tallies[1, owners[j]] = 0.0
-    for j in range(m):
-        tallies[0, owners[j]] += vectors[COST, j]
-        tallies[1, owners[j]] += 1.0
-    for j in range(m):
-        vectors[COST, j] = tallies[0, owners[j]] / tallies[1, owners[j]]
+# Steps on the dual under the parent's ceiling, which often suffice, and in all.
+_STEPS_BEFORE_CEILING, _STEPS = 2, 4
 
 
 @inline
-def examine(
-    design: Design, board: Board, frames: Frames, level: int, trust: float, spare: Ints, tallies: Floats
-) -> tuple[int, int]:
+def examine(design: Design, board: Board, frames: Frames, level: int, trust: float) -> tuple[int, int]:
     """The term to branch on, or PRUNED, or FORCED after deciding some terms; and the work.
 
     A bound times `trust` is safe from rounding.
     """
-    inverse, vectors, status = frames.inverses[level], frames.vectors[level], frames.statuses[level]
-    counts, owners, limit, knobs = frames.counts[level], frames.owners[level], board.limit, frames.knobs
+    status, counts = frames.statuses[level], frames.counts[level]
     m, fixed, rss = counts[COLUMNS], counts[FIXED], frames.values[level, RSS]
     room = design.max_terms - count(status, IN)
-    low, high = max(counts[LOW], fixed), min(counts[HIGH], fixed + min(m, room * design.widest))
-    while low <= high and rss * trust > limit[high]:
-        high -= 1
+    counts[LOW], counts[HIGH] = (
+        max(counts[LOW], fixed),
+        min(counts[HIGH], fixed + min(m, room * design.widest)),
+    )
     work = 40 + 4 * m
-    if low > high:
+    if not narrow(counts, board.limit, rss * trust, 0.0):
         return PRUNED, work
     if m == 0:
         if admits(board, status, fixed, 0, rss * trust):
@@ -73,73 +47,115 @@ def examine(
                 if status[term] == FREE:  # it has no columns
                     return term, work
         return PRUNED, work
+    offset, effort = tighten(design, board, frames, level, trust, room)
+    if counts[LOW] > counts[HIGH]:
+        return PRUNED, work + effort
+    work += effort + 30 + m * (m + 68) // 10
+    return choose(design, board, frames, level, trust, room, offset), work
 
-    pass_work = 15 + m * (m + 8) // 20
-    price = frames.values[level, PRICE]
-    first, last = max(min(low, high - 1), 0), max(high, 1)
-    slope = (limit[first] - limit[last]) / (last - first)
-    if not 0 < slope < 1e-100 * UNLIMITED:
-        slope = rss * 1e-3
-    slope = max(slope, board.floor)
-    if price == 0 or knobs[9] == 0:
-        price = slope
-    offset = 0.0
-    steps = int(knobs[7] + knobs[8])
-    for step in range(steps + 1):
-        if step == knobs[7] and m >= knobs[11]:
-            fit_ceiling(inverse, vectors, m, price, frames.scratch, knobs)
+
+@inline
+def narrow(counts: Ints, limit: Floats, base: float, price: float) -> bool:
+    """Trim the sizes in play, given that RSS is at least base - price * size. False if none is left."""
+    low, high = counts[LOW], counts[HIGH]
+    while low <= high and base - price * low > limit[low]:
+        low += 1
+    while low <= high and base - price * high > limit[high]:
+        high -= 1
+    counts[LOW], counts[HIGH] = low, high
+    return bool(low <= high)
+
+
+@inline
+def tighten(
+    design: Design, board: Board, frames: Frames, level: int, trust: float, room: int
+) -> tuple[float, int]:
+    """Improve the dual, trimming sizes on the way. Returns z'Mz for the costs that it leaves, and the work."""
+    inverse, vectors, counts = frames.inverses[level], frames.vectors[level], frames.counts[level]
+    m, fixed, values = counts[COLUMNS], counts[FIXED], frames.values[level]
+    # A column's price is the fall in RSS that would pay for it. A binding max_terms raises that.
+    first, last = max(min(counts[LOW], counts[HIGH] - 1), 0), max(counts[HIGH], 1)
+    slope = (board.limit[first] - board.limit[last]) / (last - first)
+    slope = max(slope if 0 < slope < 1e-100 * UNLIMITED else 1e-3 * values[RSS], board.floor)
+    crowded = not board.by_size and room * design.widest < m
+    price = max(values[PRICE], slope) if crowded else slope
+    offset, work = 0.0, 0
+    for step in range(_STEPS + 1):
+        if step == _STEPS_BEFORE_CEILING:
+            fit_ceiling(inverse, vectors, m, price, frames.scratch)
             work += m * (20 + m * m // 160)
-        offset, capped = relax(inverse, vectors, m, price)
-        work += pass_work
-        base = rss + capped - offset + price * fixed
-        while low <= high and (base - price * low) * trust > limit[low]:
-            low += 1
-        while low <= high and (base - price * high) * trust > limit[high]:
-            high -= 1
-        if low > high:
-            return PRUNED, work
-        if step < steps:
-            kept = fixed + m - improve_dual(vectors, m, price, knobs)
-    frames.values[level, PRICE] = price
+        offset = relax(inverse, vectors, m, 1 - trust)
+        work += 15 + m * (m + 8) // 20
+        if design.widest > 1 or len(design.needs):
+            pool(vectors, frames.owners[level], m, design.needs, frames.means, frames.widths)
+            work += 4 * m + 2 * len(design.needs)
+        base = values[RSS] + (sum_capped(vectors, m, price) + price * fixed) * trust - offset
+        values[BASE], values[PRICE] = base * trust, price
+        if not narrow(counts, board.limit, base * trust, price) or step == _STEPS:
+            break
+        kept = m - improve_dual(vectors, m, price)
+        if crowded and counts[HIGH] == fixed + room * design.widest:
+            price = max(slope, price * min(max(1 + 0.1 * (kept + 1 - room * design.widest), 0.7), 1.5))
+    return offset, work
 
-    fewest = spare[0]
-    if design.widest > 1:
-        pool(vectors, owners, m, tallies)
-        count_fewest(owners, m, spare[1, : len(status)], fewest)
-        work += m * m // 2
+
+@inline
+def choose(
+    design: Design, board: Board, frames: Frames, level: int, trust: float, room: int, offset: float
+) -> int:
+    """Bound each size on its own, and decide the terms that no size could have otherwise."""
+    vectors, status, counts = frames.vectors[level], frames.statuses[level], frames.counts[level]
+    m, fixed, rss, owners = counts[COLUMNS], counts[FIXED], frames.values[level, RSS], frames.owners[level]
     sum_smallest(vectors, m)
-    work += 2 * pass_work + 6 * m
+    if design.widest > 1:
+        count_fewest(frames.widths, m, frames.fewest)
     keep_above, drop_below, headroom = -UNLIMITED, UNLIMITED, -UNLIMITED
+    low, high = counts[LOW], counts[HIGH]
     counts[LOW], counts[HIGH] = high + 1, -1
     for size in range(low, high + 1):
         drops = fixed + m - size
-        extra = fewest[size - fixed] if design.widest > 1 else size - fixed
-        bound = rss + max(cell(vectors, SUMS, drops) - offset, 0.0)
+        extra = frames.fewest[size - fixed] if design.widest > 1 else size - fixed
+        bound = rss + max(cell(vectors, SUMS, drops) * trust - offset, 0.0)
         if extra <= room and admits(board, status, size, extra, bound * trust):
             counts[LOW], counts[HIGH] = min(counts[LOW], size), size
-            allowance = limit[size] / trust - rss
+            allowance = board.limit[size] / trust - rss
             if drops > 0:
                 headroom = max(headroom, allowance)
-                keep_above = max(keep_above, allowance + offset - cell(vectors, SUMS, drops - 1))
+                keep_above = max(keep_above, (allowance + offset) / trust - cell(vectors, SUMS, drops - 1))
             if drops < m:
-                drop_below = min(drop_below, cell(vectors, SUMS, drops + 1) - offset - allowance)
+                drop_below = min(drop_below, cell(vectors, SUMS, drops + 1) * trust - offset - allowance)
     if counts[HIGH] < 0:
-        return PRUNED, work
+        return PRUNED
 
-    branch, strongest, forced = PRUNED, -1.0, False
+    branch, strongest, forced = PRUNED, -UNLIMITED, False
     for j in range(m):
         term, cost = owners[j], cell(vectors, COST, j)
-        if status[term] == FREE:
-            rise = cell(vectors, COEFFICIENT, j) ** 2 / cell(vectors, DIAGONAL, j)
-            if cost > keep_above or rise > headroom:
-                decide(status, design.needs, term, IN)
-                forced = True
-            elif cost < drop_below:
-                decide(status, design.needs, term, OUT)
-                forced = True
-            strength = rise * knobs[12] + cost * knobs[10]
-            if rss + rise <= board.floor:  # a perfect fit either way: follow the order that breaks ties
-                strength = 0.0
-            if strength > strongest or (strength == strongest and term < branch):
-                branch, strongest = term, strength
-    return FORCED if forced else branch, work
+        if status[term] != FREE:
+            continue
+        rise = cell(vectors, COEFFICIENT, j) ** 2 / cell(vectors, DIAGONAL, j)
+        if cost > keep_above or rise > headroom or cost < drop_below:
+            decide(status, design.needs, term, IN if cost > keep_above or rise > headroom else OUT)
+            forced = True
+        # Branch on a term that is costly to drop, and that the relaxation does not drop already.
+        strength = rise + 3 * cost - 2.4 * cell(vectors, DUAL, j) ** 2 * cell(vectors, CEILING, j)
+        if design.widest > 1:
+            strength *= frames.widths[term]
+        if rss + rise <= board.floor:  # a perfect fit either way: follow the order that breaks ties
+            strength = 0.0
+        if strength > strongest or (strength == strongest and term < branch):
+            branch, strongest = term, strength
+    return FORCED if forced else int(branch)
+
+
+@kernel
+def count_fewest(widths: Ints, m: int, fewest: Ints) -> None:
+    """For each number of free columns, the fewest terms that have just so many."""
+    for k in range(m + 1):
+        fewest[k] = len(widths) + 1 if k else 0
+    reach = 0
+    for term in range(len(widths)):
+        width = widths[term]
+        if width:
+            reach += width
+            for k in range(reach, width - 1, -1):
+                fewest[k] = min(fewest[k], fewest[k - width] + 1)

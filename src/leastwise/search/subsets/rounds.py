@@ -11,8 +11,11 @@ from leastwise.core.arrays import Floats, Ints
 from leastwise.search.subsets import runtime
 from leastwise.search.subsets.board import Board, copy_of, offer_all
 from leastwise.search.subsets.design import FREE, Design
-from leastwise.search.subsets.factor import measure_all
-from leastwise.search.subsets.tree import Space, Stack, empty_space, explore, stack_of
+from leastwise.search.subsets.factor import empty_factor, measure_all
+from leastwise.search.subsets.frames import empty_frames
+from leastwise.search.subsets.series import no_series
+from leastwise.search.subsets.stack import Stack, nodes_of, stack_of
+from leastwise.search.subsets.tree import explore
 
 _FIRST_TURN, _LONGEST_TURN = 500_000, 20_000_000
 _FEWEST_LANES, _MOST_LANES = 4, 64
@@ -22,24 +25,25 @@ BRIEF = 200  # with no more columns than this, no node takes long
 class Rounds:
     def __init__(self, design: Design, board: Board, response: Floats, root: Ints) -> None:
         self.design, self.board, self.response = design, board, response
-        self.lanes = [stack_of(root[None], np.array([[0, len(board.limit) - 1]]), np.zeros(1))]
-        self.spaces = {0: empty_space(design, len(root))}
-        self.stop = np.zeros(1, dtype=np.intp)
+        self.lanes = [stack_of(root[None], np.array([0, len(board.limit) - 1]), 0.0)]
+        self.factor = empty_factor(design)
+        self.memory = {0: (self.factor, empty_frames(design, len(root)))}  # by thread
+        self.series, self.stop = no_series(root, self.factor), np.zeros(1, dtype=np.intp)
         self.work = 0
+        self.most_left = 0.0
 
     def idle_calls(self) -> list[runtime.Call]:
         """A call of each kernel that changes nothing."""
-        design, board, space = self.design, self.board, self.spaces[0]
-        models, sizes, rss = board.models[:0], board.sizes[:0], board.rss[:0]
+        models, sizes, rss = self.board.models[:0], self.board.sizes[:0], self.board.rss[:0]
         return [
-            (explore, (design, board, space, self.lanes[0], self.response, 0, 0, self.stop)),
-            (offer_all, (board, models, sizes, rss)),
-            (measure_all, (design, space.factor, models, self.response, rss, sizes)),
+            (explore, self._arguments(self.board, self.lanes[0], 0, 0)),
+            (offer_all, (self.board, models, sizes, rss)),
+            (measure_all, (self.design, self.factor, models, self.response, rss, sizes)),
         ]
 
     def play(self, allowance: float, deadline: float) -> None:
         """One round, of about `allowance` work at most."""
-        design, columns = self.design, len(self.design.owner)
+        columns = len(self.design.owner)
         self._deal(min(max(self.work // (4 * _LONGEST_TURN), _FEWEST_LANES), _MOST_LANES))
         # A turn must be long enough to repay factoring its nodes afresh.
         turn = min(
@@ -51,8 +55,7 @@ class Rounds:
         search = runtime.fastest(explore)
 
         def job(lane: int, worker: int) -> None:
-            space, stack = self._space(worker), self.lanes[lane]
-            done[lane] = int(search(design, boards[lane], space, stack, self.response, 0, turn, self.stop))
+            done[lane] = int(search(*self._arguments(boards[lane], self.lanes[lane], worker, turn)))
 
         if search is explore:
             runtime.interpret(job, len(boards), deadline)
@@ -69,33 +72,29 @@ class Rounds:
 
     def open_nodes(self) -> tuple[Ints, Ints, Floats]:
         """The statuses, spans of sizes and bounds of all that is left."""
-        statuses, spans, bounds = zip(*map(_contents, self.lanes), strict=True)
+        statuses, spans, bounds = zip(*map(nodes_of, self.lanes), strict=True)
         return np.concatenate(statuses), np.concatenate(spans), np.concatenate(bounds)
 
     def share_done(self) -> float:
-        """A rough measure: the tree grows far more slowly with the free terms than the models do."""
+        """A rough measure, which takes a node's tree to grow by a sixth with each free term."""
         if not self.lanes:
             return 1.0
-        statuses = self.open_nodes()[0]
-        decided = np.count_nonzero(statuses != FREE, axis=1)
-        return float(1 - min(np.sum(0.5**decided), 1.0) ** 0.25)
+        free = np.count_nonzero(self.open_nodes()[0] == FREE, axis=1)
+        left = float(np.sum((7 / 6) ** np.minimum(free, 1000)))
+        self.most_left = max(self.most_left, left)
+        return 1 - left / self.most_left
 
-    def _space(self, worker: int) -> Space:
-        if worker not in self.spaces:
-            self.spaces[worker] = empty_space(self.design, self.board.models.shape[1])
-        return self.spaces[worker]
+    def _arguments(self, board: Board, stack: Stack, worker: int, budget: int) -> tuple[object, ...]:
+        if worker not in self.memory:
+            self.memory[worker] = empty_factor(self.design), empty_frames(self.design, len(self.series.root))
+        return self.design, board, *self.memory[worker], stack, self.response, self.series, budget, self.stop
 
     def _deal(self, wanted: int) -> None:
         """Split the fullest lanes, node about, until there are enough."""
         while len(self.lanes) < wanted:
             fullest = max(range(len(self.lanes)), key=lambda lane: self.lanes[lane].height[0])
-            statuses, spans, bounds = _contents(self.lanes[fullest])
+            statuses, spans, bounds = nodes_of(self.lanes[fullest])
             if len(bounds) < 2:
                 return
             self.lanes[fullest] = stack_of(statuses[1::2], spans[1::2], bounds[1::2])
             self.lanes.append(stack_of(statuses[::2], spans[::2], bounds[::2]))
-
-
-def _contents(stack: Stack) -> tuple[Ints, Ints, Floats]:
-    height = stack.height[0]
-    return stack.statuses[:height], stack.spans[:height], stack.bounds[:height]

@@ -65,9 +65,10 @@ def compile_kernels(
         try:
             from leastwise.search.subsets import native
 
+            ready = {function: native.compiled(function) for function, _ in calls}
             for function, arguments in calls:
-                native.compiled(function)(*arguments)
-            _compiled.update({function: native.compiled(function) for function, _ in calls})
+                ready[function](*arguments)
+            _compiled.update(ready)
             done.set_result(None)
         except Exception as error:
             done.set_exception(error)

@@ -81,14 +81,14 @@ class BestSubsets:
         progress: Callable[[float], None] | None,
     ) -> None:
         columns, began, seeded = len(problem.owner), time.monotonic(), False
-        reported = began
+        reported, share = began, 0.0
 
         def report() -> None:
-            nonlocal reported
+            nonlocal reported, share
             if progress is not None and (now := time.monotonic()) >= reported + _PROGRESS_EVERY:
                 spent = max((now - began) / max(deadline - began, 1e-9), rounds.work / max(work_limit, 1))
-                progress(min(max(rounds.share_done(), spent), 1.0))
-                reported = now
+                reported, share = now, min(max(share, rounds.share_done(), spent), 1.0)
+                progress(share)
 
         while rounds.lanes:
             over = time.monotonic() >= deadline or rounds.work >= work_limit
@@ -97,7 +97,7 @@ class BestSubsets:
                 seeded = True
             elif over:
                 return
-            elif not runtime.is_compiled(explore) and runtime.repays_compiling(explore, columns):
+            elif not runtime.is_compiled(measure_all) and runtime.repays_compiling(explore, columns):
                 runtime.compile_kernels(rounds.idle_calls(), deadline, report)
             else:
                 rounds.play(work_limit - rounds.work, deadline)
@@ -120,9 +120,7 @@ def _rescore(problem: Problem, rounds: Rounds) -> tuple[Bools, Floats, Ints]:
     slots = ranked_slots(board)
     models, rss, sizes = board.models[slots], board.rss[slots], board.sizes[slots]
     if columns <= (_MANY_COLUMNS if runtime.is_compiled(measure_all) else runtime.SMALL):
-        runtime.fastest(measure_all)(
-            rounds.design, rounds.spaces[0].factor, models, rounds.response, rss, sizes
-        )
+        runtime.fastest(measure_all)(rounds.design, rounds.factor, models, rounds.response, rss, sizes)
     else:
         for row, model in enumerate(models.astype(bool)):
             rss[row], p = problem.measure(model)
@@ -133,6 +131,10 @@ def _rescore(problem: Problem, rounds: Rounds) -> tuple[Bools, Floats, Ints]:
 def _gap(problem: Problem, rounds: Rounds, scorer: Scorer, rss: float, p: int) -> float:
     """How far below this model's cost the open nodes' bounds reach; never quite 0."""
     _, spans, bounds = rounds.open_nodes()
-    bounds = np.maximum(bounds, problem.largest[0]) * (1 - TIE)
-    cost, least = scorer.cost(rss, p).item(), scorer.cost(bounds, spans[:, 0] + problem.intercept).min()
+    cost, least = scorer.cost(rss, p).item(), math.inf
+    for size in range(spans[:, 0].min(), spans[:, 1].max() + 1):
+        flat, base, price = bounds[(spans[:, 0] <= size) & (size <= spans[:, 1])].T
+        if len(flat):
+            bound = max(np.maximum(flat, base - price * size).min(), problem.largest[0]) * (1 - TIE)
+            least = min(least, scorer.cost(bound, size + problem.intercept).item())
     return max(float(cost - least), TIE) if math.isfinite(cost) else TIE
