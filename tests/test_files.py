@@ -330,9 +330,7 @@ def test_value_labels(tmp_path, suffix):
     pyreadstat = pytest.importorskip("pyreadstat")
     frame = pl.DataFrame({"size": [3, 1, 2], "score": [1, 5, 9]})
     labels = {"size": {1: "small", 2: "medium", 3: "large"}, "score": {9: "refused"}}
-    getattr(pyreadstat, f"write_{suffix}")(
-        frame, path := tmp_path / f"d.{suffix}", variable_value_labels=labels
-    )
+    getattr(pyreadstat, f"write_{suffix}")(frame, path := tmp_path / f"d.{suffix}", variable_value_labels=labels)
     with pytest.warns(UserWarning, match="refused"):
         table = read(path)
     assert table.schema["size"] == pl.Enum(["small", "medium", "large"])

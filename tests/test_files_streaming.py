@@ -115,9 +115,7 @@ def test_ragged_rows_are_found_in_columns_that_are_not_read(tmp_path, streamed, 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "ipc", "ndjson"])
 def test_files_that_differ(tmp_path, streamed, suffix):
-    first = pl.DataFrame(
-        {"x": range(ROWS), "note": None, "kind": pl.Series(["a"] * ROWS, dtype=pl.Categorical)}
-    )
+    first = pl.DataFrame({"x": range(ROWS), "note": None, "kind": pl.Series(["a"] * ROWS, dtype=pl.Categorical)})
     second = pl.DataFrame({"kind": ["b"], "note": ["late"], "x": [0.5]})
     for name, frame in [("9", first), ("10", second)]:
         getattr(frame, f"write_{suffix}")(tmp_path / f"{name}.{suffix}")

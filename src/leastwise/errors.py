@@ -3,6 +3,7 @@
 import difflib
 import importlib
 from collections.abc import Iterable
+from numbers import Integral, Real
 from types import ModuleType
 
 
@@ -63,6 +64,25 @@ def suggestion(word: object, known: Iterable[str]) -> str:
 def check_choice(what: str, value: object, known: Iterable[str]) -> None:
     if not isinstance(value, str) or value not in known:
         raise LeastwiseError(f"Unknown {what} {value!r}. {suggestion(value, known)}")
+
+
+def check_number(
+    what: str,
+    value: object,
+    least: float,
+    most: float = 1e300,
+    *,
+    strictly: bool = False,
+    whole: bool = False,
+) -> None:
+    if isinstance(value, Integral if whole else Real) and not isinstance(value, bool):
+        number = float(value)
+        if least < number < most or (not strictly and number in (least, most)):
+            return
+    span = f"above {least:g}" if strictly else f"of at least {least:g}"
+    if most < 1e300:
+        span = f"between {least:g} and {most:g}"
+    raise LeastwiseError(f"{what} must be a {'whole ' if whole else ''}number {span}, but is {value!r}.")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -217,9 +217,7 @@ class Column:
             advice = "the mark could set off decimals or thousands. Give decimal=',' or decimal='.'"
             if self.kind == "date":
                 advice = "the day or the month could come first. Give day_first=True or day_first=False"
-            message = (
-                f"The column {self.name} has {self.doubt[0]!r} in {locate(self.doubt[1])}, where {advice}."
-            )
+            message = f"The column {self.name} has {self.doubt[0]!r} in {locate(self.doubt[1])}, where {advice}."
             self._ambiguity = Fault(message, usable_as_text=True, ambiguous=True)
         return self._ambiguity
 

@@ -159,13 +159,9 @@ class _Piece:
     ) -> pl.DataFrame | None:
         """Polars pads short rows, and overlooks long ones when it skips columns. None if there may be any."""
         names, has_quotes = self.header.names, b'"' in self.data
-        scan = pl.scan_csv(
-            self.data, has_header=False, separator=self.separator, schema=schema, null_values=nulls
-        )
+        scan = pl.scan_csv(self.data, has_header=False, separator=self.separator, schema=schema, null_values=nulls)
         if wanted is not None and 2 * len(wanted) < len(names) and not has_quotes:
-            frame = scan.select(
-                pl.nth([j for j, n in enumerate(names) if n in wanted or n == names[-1]])
-            ).collect()
+            frame = scan.select(pl.nth([j for j, n in enumerate(names) if n in wanted or n == names[-1]])).collect()
             if not _has_gaps(frame[names[-1]]) and self._separators() == len(frame) * (len(names) - 1):
                 return frame
         frame = scan.collect()
@@ -202,9 +198,7 @@ class _Piece:
                     yield above, row
                 else:
                     advice = (
-                        "Is the file cut off? Fill in the row"
-                        if len(row) < width
-                        else "Quote any separator in a cell"
+                        "Is the file cut off? Fill in the row" if len(row) < width else "Quote any separator in a cell"
                     )
                     raise DataError(
                         f"There should be {counted(width, 'cell')} in {self._line(above)}, not {len(row)}. "

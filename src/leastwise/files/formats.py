@@ -62,9 +62,7 @@ def _columnar_blocks(
 ) -> Iterator[Block]:
     query = scan(origin.source)
     names = query.collect_schema().names()
-    header = Header(
-        names, row_labels="__index_level_0__" if "__index_level_0__" in names else None, typed=True
-    )
+    header = Header(names, row_labels="__index_level_0__" if "__index_level_0__" in names else None, typed=True)
     wanted = [j for j, name in enumerate(names) if request.columns is None or name in request.columns] or [0]
     # Slices, because Polars' own streaming holds several row groups at once, however large they are.
     rows, offset = _FIRST_CELLS // len(wanted) + 1, 0
@@ -118,9 +116,7 @@ def _sheet_blocks(origin: Origin, options: ReadOptions, request: Request) -> Ite
     sheets = book.sheet_names
     if options.sheet is None:
         # A cover sheet holds a few lines of text; a table has columns.
-        glimpses = (
-            (name, book.load_sheet(name, header_row=None, n_rows=5, dtypes="string")) for name in sheets
-        )
+        glimpses = ((name, book.load_sheet(name, header_row=None, n_rows=5, dtypes="string")) for name in sheets)
         tables = (name for name, s in glimpses if s.visible == "visible" and s.width > 1 and s.height > 2)
         sheet = next(tables, sheets[0]) if len(sheets) > 1 else sheets[0]
     else:

@@ -106,9 +106,7 @@ def name_columns(names: Row, body: list[Row], place: str) -> Header:
         if not given:
             header.unnamed.add(name)
         elif counts[given] > 1:
-            header.repeated[name] = (
-                f"{counts[given]} columns are named {given} in {place}. Rename all but one."
-            )
+            header.repeated[name] = f"{counts[given]} columns are named {given} in {place}. Rename all but one."
     return header
 
 
@@ -145,9 +143,7 @@ def read_header(
         note = "There seems to be no header, so the columns are numbered. If there is one, give header_row=."
         header.notes[note] = True
     if header_row is None and (titles := sum(map(any, rows[:start]))):
-        header.notes[
-            f"The table starts in {unit} {lines[start]}, below {counted(titles, f'title {unit}')}."
-        ] = False
+        header.notes[f"The table starts in {unit} {lines[start]}, below {counted(titles, f'title {unit}')}."] = False
     if header_row is None and named and len(body) > 2 and _holds_units(body[0], body[1:6]):
         header.notes[f"{unit.title()} {lines[start + 1]} was left out: it seems to hold units."] = True
         start += 1
@@ -175,9 +171,7 @@ def find_footer(rows: list[Row], header: Header) -> int:
         above = [row[j] for row in rows[:index] if len(row) > j and row[j] and sum(map(bool, row)) > 1]
         is_lone = len(cells) == 1 < len(header.names) and j <= 1 and not _is_value(cells[0])
         among_values = " " in cells[0] and bool(above) and _is_value(above[-1])
-        last_full = (
-            max((i for i in range(index) if sum(map(bool, rows[i])) > 1), default=index) if is_lone else index
-        )
+        last_full = max((i for i in range(index) if sum(map(bool, rows[i])) > 1), default=index) if is_lone else index
         set_apart = not all(map(any, rows[last_full:index])) and len(rows[index][j].split()) > 1
         is_total = _is_total(cells[0]) and cells[0] not in above and all(map(_is_value, cells[1:]))
         if not (is_total and above) and not (is_lone and (_is_remark(cells[0]) or among_values or set_apart)):

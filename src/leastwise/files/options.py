@@ -30,13 +30,9 @@ class ReadOptions:
     def __post_init__(self) -> None:
         separator = _SEPARATOR_NAMES.get(str(self.separator), self.separator)
         one_character = isinstance(separator, str) and len(separator) == 1 and separator.isascii()
-        self._require(
-            "separator", one_character and separator not in ('"', "\r", "\n"), "one ASCII character"
-        )
+        self._require("separator", one_character and separator not in ('"', "\r", "\n"), "one ASCII character")
         self._require("decimal", self.decimal in (".", ","), "'.' or ','")
-        self._require(
-            "thousands", self.thousands in (",", ".", " ", "'"), "a comma, point, space or apostrophe"
-        )
+        self._require("thousands", self.thousands in (",", ".", " ", "'"), "a comma, point, space or apostrophe")
         self._require("thousands", self.thousands != self.decimal, "different from decimal")
         self._require("encoding", _is_encoding(self.encoding), "the name of an encoding, such as 'cp1252'")
         is_line = type(self.header_row) is int and self.header_row >= 0

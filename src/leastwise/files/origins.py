@@ -90,9 +90,7 @@ def reading(name: str) -> Iterator[None]:
     except (LeastwiseError, MemoryError):
         raise
     except UnicodeError as error:
-        raise DataError(
-            f"Cannot decode {name}: {error}. Give its encoding, as in encoding='cp1252'."
-        ) from error
+        raise DataError(f"Cannot decode {name}: {error}. Give its encoding, as in encoding='cp1252'.") from error
     except (Exception, pl.exceptions.PanicException) as error:
         reason = getattr(error, "strerror", None)
         reason = reason or f"it may be damaged or cut off ({str(error).partition(chr(10))[0][:200]})"

@@ -21,9 +21,7 @@ def json_blocks(origin: Origin, options: ReadOptions, request: Request) -> Itera
         document = json.loads(content.decode())
     except json.JSONDecodeError as error:
         if error.msg != "Extra data":
-            raise DataError(
-                f"There is bad JSON in line {error.lineno} of {origin.name}: {error.msg}."
-            ) from error
+            raise DataError(f"There is bad JSON in line {error.lineno} of {origin.name}: {error.msg}.") from error
         yield from json_lines_blocks(origin, options, request)
         return
     cells = _frame(_records(document, origin.name))
@@ -55,9 +53,7 @@ def json_lines_blocks(origin: Origin, options: ReadOptions, request: Request) ->
 
     for number, (piece, _) in enumerate(text.pieces()):
         cells = parse(piece, number)
-        yield Block(
-            cells, Header(cells.columns, notes=text.notes, sparse=True), partial(where, piece, number)
-        )
+        yield Block(cells, Header(cells.columns, notes=text.notes, sparse=True), partial(where, piece, number))
 
 
 def _records(document: Any, name: str) -> list[dict[str, Any]]:
@@ -65,9 +61,7 @@ def _records(document: Any, name: str) -> list[dict[str, Any]]:
         return document
     if isinstance(document, dict):
         values = list(document.values())
-        tables = [
-            value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)
-        ]
+        tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
         if len(tables) == 1:
             return _records(tables[0], name)
         if all(isinstance(value, list) for value in values) and len(set(map(len, values))) == 1:

@@ -183,18 +183,11 @@ class FileTable:
             self._chosen[name] = None if self.schema[name] == pl.String else chosen
             if fault:
                 self.faults[name] = fault
-            elif (
-                column.kind == "number"
-                and column.plain
-                and chosen
-                and (column.readings == [True] or not commas)
-            ):
+            elif column.kind == "number" and column.plain and chosen and (column.readings == [True] or not commas):
                 self._plain[name] = self.schema[name]
             if not fault:
                 notes |= column.notes | column.reading_note(chosen)
-        self.faults |= {
-            name: Fault(message, usable_as_text=False) for name, message in header.repeated.items()
-        }
+        self.faults |= {name: Fault(message, usable_as_text=False) for name, message in header.repeated.items()}
         if self.row_labels in self.schema:
             notes[f"The column {self.row_labels} had no name, so it holds row labels."] = False
         self._notes, self.notes = notes, list(notes)

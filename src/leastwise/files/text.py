@@ -54,9 +54,7 @@ class Text:
 
         if encoding := chardet.detect(head, max_bytes=HEAD_BYTES)["encoding"]:
             return encoding
-        raise DataError(
-            f"{self.origin.name} is not a table in a known format. If it is text, give encoding=."
-        )
+        raise DataError(f"{self.origin.name} is not a table in a known format. If it is text, give encoding=.")
 
     def pieces(self) -> Iterator[tuple[bytes, bool]]:
         """Each piece, and whether it is the last. The next is fetched while the caller works."""
