@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from leastwise.core.arrays import Floats
-from leastwise.errors import LeastwiseError
+from leastwise.errors import check_number
 
 
 def t_p_value(statistic: Floats, df: float) -> Floats:
@@ -15,13 +15,8 @@ def t_p_value(statistic: Floats, df: float) -> Floats:
 
 def t_critical(level: float, df: float) -> float:
     """The half-width of an interval, in standard errors."""
-    check_level(level)
+    check_number("level", level, 0, 1, strictly=True)
     return float(special.stdtrit(df, (1 + level) / 2)) if df > 0 else np.nan
-
-
-def check_level(level: float) -> None:
-    if not isinstance(level, float) or not 0 < level < 1:
-        raise LeastwiseError(f"level must lie between 0 and 1, such as 0.95, but is {level!r}.")
 
 
 def chi_squared_p_value(statistic: float, df: float) -> float:

@@ -39,9 +39,7 @@ def _decompose_kept(columns: Floats, responses: Floats, kept: Ints) -> Decomposi
     rank = len(kept)
     reduced = triangle(np.concatenate((columns, responses), axis=1))
     factor = reduced[:rank, :rank]
-    return Decomposition(
-        kept, factor, inverse_triangle(factor), reduced[:rank, rank:], squares(reduced[rank:, rank:])
-    )
+    return Decomposition(kept, factor, inverse_triangle(factor), reduced[:rank, rank:], squares(reduced[rank:, rank:]))
 
 
 def _all_clear(inverse: Floats, noise: Floats) -> bool:

@@ -1,12 +1,13 @@
 """Scores of models. Each rises with RSS, and with the number of coefficients, once turned into a cost."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from leastwise.core.arrays import Floats, squares
-from leastwise.errors import LeastwiseError
+from leastwise.errors import LeastwiseError, check_choice, check_number
 from leastwise.search.problem import Problem
 
 SCORES = ("aic", "aicc", "bic", "cp", "adjr2")
@@ -19,6 +20,19 @@ class Criterion:
     name: str = "aic"
     k: float | None = None
     scale: float | None = None
+
+    @classmethod
+    def checked(cls, name: str | None, k: float | None, scale: float | None, known: Sequence[str]) -> "Criterion":
+        """As in R, a scale without a criterion means Cp."""
+        name = name.lower() if isinstance(name, str) else name or ("aic" if scale is None else "cp")
+        check_choice("criterion", name, known)
+        check_number("k", 0 if k is None else k, 0)
+        check_number("scale", 1 if scale is None else scale, 0, strictly=True)
+        if k is not None and name not in ("aic", "aicc", "bic"):
+            raise LeastwiseError(f"k is the charge for a coefficient in AIC or BIC. It has no part in {name!r}.")
+        if scale is not None and name != "cp":
+            raise LeastwiseError(f"scale is the error variance in Cp. It has no part in {name!r}.")
+        return cls(name, k, scale)
 
     def on(self, problem: Problem, responses: Floats | None = None) -> "Scorer":
         """The scorer for a problem; given `responses` in place of y, its yardstick has one value for each."""

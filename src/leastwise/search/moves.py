@@ -92,9 +92,7 @@ class Position:
             rss[at], p[at] = problem.measure_each(flipped(self.model, terms[at]), responses)
         return np.maximum(rss, problem.rss_floor), p, delicate
 
-    def moved(
-        self, term: int, responses: Floats, residuals: Floats, delicate: bool
-    ) -> tuple["Position", Floats]:
+    def moved(self, term: int, responses: Floats, residuals: Floats, delicate: bool) -> tuple["Position", Floats]:
         """The position after adding or dropping a term, and the responses' residuals there."""
         problem, model = self.problem, flipped(self.model, term)
         if delicate:

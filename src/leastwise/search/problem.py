@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.core.arrays import Bools, Floats, Ints, squares, triangle
 from leastwise.core.rank import decompose
+from leastwise.core.regression import System
 
 # Two sums of squares this close, relatively, differ only by rounding: the models tie.
 TIE = 1e-11
@@ -25,6 +26,21 @@ class Problem:
     n: int
     intercept: bool
     rss_floor: float  # a smaller RSS is rounding noise, and counts as this
+
+    @classmethod
+    def of(cls, system: System, owner: Ints, terms: int) -> "Problem":
+        """`owner` has each of the system's coefficients' term, and -1 for the intercept."""
+        first = int(system.intercept)
+        reduced = triangle(system.matrix)[first:, first:]
+        if not len(reduced):
+            reduced = np.zeros((1, reduced.shape[1]))
+        noise = system.noise[first:-1]
+        live = squares(reduced[:, :-1]) > noise**2
+        x = reduced[:, :-1] if live.all() else reduced[:, :-1][:, live]
+        y, floor = reduced[:, -1].copy(), system.rss_floor
+        if 0 < (rss := float(y[x.shape[1] :] @ y[x.shape[1] :])) < 1e-9 * (y @ y) and system.solve().is_perfect:
+            floor = max(floor, 100 * rss)  # the rounding of columns far from zero can exceed the response's
+        return cls(x, y, noise[live], owner[first:][live], terms, system.n, system.intercept, floor)
 
     @cached_property
     def starts(self) -> Ints:
@@ -61,8 +77,8 @@ class Rules:
         free: Bools = ~self.keep if np.count_nonzero(model) < self.max_terms else model & ~self.keep
         if len(self.needs):
             higher, lower = self.needs.T
-            free[lower[model[higher]]] = False
-            free[higher[~model[lower]]] = False
+            free[lower[model[higher] & model[lower]]] = False
+            free[higher[~(model[higher] | model[lower])]] = False
         return free
 
 

@@ -97,13 +97,16 @@ class Stepwise:
         rss = np.concatenate((rss, np.maximum(squares(residuals), problem.rss_floor)[None]))
         p = np.concatenate((p, (position.p,)))
         growth = np.concatenate((np.where(model[terms], -1, 1), (0,)))
+        overfull = np.count_nonzero(model) > self.rules.max_terms
         if self.criterion.name in TESTS:
-            value, cost = self._test_moves(position, terms, rss, p, growth)
+            value, cost = self._test_moves(position, terms, rss, p, growth, overfull)
             tied = cost <= cost.min(axis=0) + 1e-9
         else:
             charge = self.min_gain * growth[:, None]
             cost = scorer.cost(rss, p[:, None])
             value = -cost if scorer.name == "adjr2" else cost
+            if overfull:
+                charge = np.append(charge[:-1], np.inf)[:, None]
             cost = cost + charge
             tied = cost <= (scorer.cost(rss * (1 + TIE), p[:, None]) + charge).min(axis=0)
         taken = tied.argmax(axis=0)
@@ -114,7 +117,7 @@ class Stepwise:
         return Step(model, terms, rss[:, 0], p, value[:, 0], cost[:, 0], int(taken[0])), taken, delicate
 
     def _test_moves(
-        self, position: Position, terms: Ints, rss: Floats, p: Ints, growth: Ints
+        self, position: Position, terms: Ints, rss: Floats, p: Ints, growth: Ints, overfull: np.bool_ | bool
     ) -> tuple[Floats, Floats]:
         """Each move's p-value or VIF, and a cost that puts the move that is due first."""
         df = np.abs(p - position.p)[:, None]
@@ -129,6 +132,7 @@ class Stepwise:
         else:
             value = np.where(dropping | adding, np.exp(log_p), np.nan)
             due, wanted = dropping & (log_p > np.log(self.alpha_drop)), adding & (log_p < np.log(self.alpha))
+        due = due | (dropping & overfull & ~due.any(axis=0))
         any_due = due.any(axis=0)
         cost = np.where(due, -log_p, np.where(wanted & ~any_due, log_p, np.inf))
         cost[-1] = np.where(any_due, np.finfo(float).max, 0.0)

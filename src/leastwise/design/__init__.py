@@ -1,0 +1,1 @@
+"""From a formula and a source to a reduction: which rows, what is learnt, and which columns."""

@@ -1,0 +1,78 @@
+"""A model's coefficients: which raw columns R's treatment coding keeps, in what order, under what names."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from leastwise.core.arrays import Ints
+from leastwise.design.frame import Learnt
+from leastwise.design.strips import ONES, RESPONSE, Key, check_width
+from leastwise.formula.hierarchy import contrasted
+from leastwise.formula.terms import Formula
+from leastwise.sources.tables import unique_names
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: Formula
+    learnt: Learnt
+    levels: dict[str, list[str]]
+    widths: dict[str, int]
+
+    def of(self, formula: Formula) -> "Design":
+        """The design of a formula that uses some of the same variables."""
+        levels = {name: self.levels[name] for name in formula.variables if name in self.levels}
+        return replace(self, formula=formula, levels=levels)
+
+    @cached_property
+    def contrasts(self) -> list[set[str]]:
+        """For each term, the factors that lose their baseline in it."""
+        formula = self.formula
+        varying = {name for name, levels in self.levels.items() if len(levels) > 1}
+        if not self.levels:
+            return [set()] * len(formula.terms)
+        # A factor of one level does not stand in for a missing intercept.
+        lone = contrasted(formula.terms, True, self.levels.keys() - varying)
+        return list(map(set.union, contrasted(formula.terms, formula.intercept, varying), lone))
+
+    def parts(self, name: str) -> list[str]:
+        if name in self.widths:
+            return [str(number + 1) for number in range(self.widths[name])]
+        return self.levels.get(name, [""])
+
+    @cached_property
+    def _columns(self) -> tuple[list[Key], list[str], list[int]]:
+        formula = self.formula
+        keys, names, owner = ([ONES], [INTERCEPT], [-1]) if formula.intercept else ([], [], [])
+        for place, (label, term) in enumerate(zip(formula.labels, formula.terms, strict=True)):
+            if len(term) == 1 and label not in self.levels and label not in self.widths:
+                keys.append((label, ("",)))
+                names.append(label)
+                owner.append(place)
+                continue
+            choices = [self.parts(name)[name in self.contrasts[place] :] for name in term]
+            check_width(label, len(keys) + prod(map(len, choices)))
+            for backwards in product(*reversed(choices)):  # the first variable varies fastest
+                keys.append((label, backwards[::-1]))
+                names.append(":".join(map(str.__add__, term, backwards[::-1])))
+                owner.append(place)
+        return [*keys, RESPONSE], names if len(set(names)) == len(names) else unique_names(names), owner
+
+    @property
+    def keys(self) -> list[Key]:
+        """The coefficients' columns, then the response."""
+        return self._columns[0]
+
+    @property
+    def names(self) -> list[str]:
+        return self._columns[1]
+
+    @cached_property
+    def owner(self) -> Ints:
+        """Each coefficient's term, or -1 for the intercept."""
+        return np.array(self._columns[2], dtype=np.intp)

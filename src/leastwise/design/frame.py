@@ -1,0 +1,47 @@
+"""The rows of one chunk that a model uses."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, Ints
+from leastwise.sources.chunk import Chunk
+from leastwise.sources.columns import Column, take
+
+Learnt = dict[str, list[float]]  # what each call such as scale(x) learnt, by its text
+
+
+@dataclass(slots=True)
+class Frame:
+    chunk: Chunk
+    index: Ints | None = None  # None for every row
+    weights: Floats | None = None
+    _taken: dict[str, Column] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return self.chunk.size if self.index is None else len(self.index)
+
+    @property
+    def rows(self) -> Ints:
+        """Positions in the input."""
+        return self.chunk.start + (np.arange(self.chunk.size) if self.index is None else self.index)
+
+    def column(self, name: str) -> Column:
+        if self.index is None:
+            return self.chunk.columns[name]
+        if name not in self._taken:
+            self._taken[name] = take(self.chunk.columns[name], self.index)
+        return self._taken[name]
+
+    def narrowed(self, places: Ints) -> "Frame":
+        index = places if self.index is None else self.index[places]
+        return Frame(self.chunk, index, None if self.weights is None else self.weights[places])
+
+    def spread(self, values: Floats) -> Floats:
+        """A value (along the last axis) for every row of the chunk, NaN for those not used."""
+        if self.index is None:
+            return values
+        spread = np.full((*values.shape[:-1], self.chunk.size), np.nan)
+        spread[..., self.index] = values
+        return spread

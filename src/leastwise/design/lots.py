@@ -1,0 +1,62 @@
+"""Seeded random splits of the rows, in bounded memory.
+
+Each row draws a lot by hashing its position. Cutting the lots at their exact order statistics gives parts of
+exact sizes, the same however the data is chunked or partitioned.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.core.quantiles import order_statistics
+from leastwise.design.rows import Rows
+from leastwise.formula.syntax import Node
+from leastwise.sources.chunk import Chunk
+
+
+def scrambled(positions: Ints, key: int) -> NDArray[np.uint64]:
+    """The SplitMix64 generator's output at these positions."""
+    bits = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
+    for places, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(places)
+        bits *= np.uint64(multiplier)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def _draw(positions: Ints, key: int) -> Floats:
+    return (scrambled(positions, key) >> np.uint64(11)).view(np.int64).astype(float)
+
+
+@dataclass(frozen=True)
+class Lots:
+    key: int
+    cuts: Floats
+
+    @classmethod
+    def draw(cls, rows: Rows, seed: Sequence[int], starts_of: Callable[[int], Sequence[int]]) -> "Lots":
+        """`starts_of(n)` gives the rank at which each part but the first begins."""
+        key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+
+        def passes(task: Callable[[Sequence[Floats]], Any], merge: Callable[[Any, Any], Any]) -> Any:
+            return rows.reduce(lambda frame: task([_draw(frame.rows, key)]), merge, placed=True)
+
+        return cls(key, order_statistics(passes, 1, starts_of)[0][0])
+
+    def parts(self, positions: Ints) -> Ints:
+        return np.searchsorted(self.cuts, _draw(positions, self.key), side="right")
+
+
+@dataclass(frozen=True)
+class FirstPart:
+    """The condition of having drawn the first part."""
+
+    lots: Lots
+    nodes: tuple[Node, ...] = ()
+    placed: bool = True
+
+    def __call__(self, chunk: Chunk) -> Bools:
+        return np.equal(self.lots.parts(np.arange(chunk.start, chunk.start + chunk.size)), 0)

@@ -1,0 +1,143 @@
+"""From rows to the columns of a model, a block at a time: the whole matrix is never built.
+
+Columns are raw here: every level has its indicator, and coding comes after the reduction. A strip is one
+numeric column, or one such column (or ones) split over the cells of a term's factors.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise import limits
+from leastwise.core.arrays import Floats, Ints
+from leastwise.design.evaluation import Evaluator
+from leastwise.design.frame import Frame, Learnt
+from leastwise.errors import DataError
+from leastwise.formula.terms import Formula
+from leastwise.sources.columns import Coded, Column
+
+# A column's term, and for each of the term's variables its level, its number within a basis, or "".
+Key = tuple[str, tuple[str, ...]]
+ONES: Key = ("", ("ones",))
+RESPONSE: Key = ("", ("response",))
+_BLOCK_CELLS = 1 << 20
+
+
+class Strip(NamedTuple):
+    keys: list[Key]
+    values: Floats | None
+    codes: Ints | None = None
+
+
+@dataclass(slots=True)
+class Strips:
+    frame: Frame
+    strips: list[Strip]
+    levels: dict[str, dict[str, Any]]  # each factor's labels in these rows, with their ranks
+    widths: dict[str, int]  # of the variables that have several columns
+    observed: Floats | None
+    offset: Floats | float
+
+    @classmethod
+    def of(cls, formula: Formula, learnt: Learnt, frame: Frame, response: bool = True) -> "Strips":
+        evaluator = Evaluator(frame, learnt)
+        values = {name: evaluator.variable(node) for name, node in formula.variables.items()}
+        return cls.of_values(formula, evaluator, values, response)
+
+    @classmethod
+    def of_values(cls, formula: Formula, evaluator: Evaluator, values: dict[str, Column], response: bool) -> "Strips":
+        made = cls(evaluator.frame, [], {}, {}, None, sum(map(evaluator.finite_numbers, formula.offsets), 0.0))
+        for name, value in values.items():
+            if isinstance(value, Coded):
+                values[name] = value = _present(value)
+                made.levels[name] = dict(zip(value.labels, value.ranks, strict=True))
+            elif value.ndim > 1:
+                made.widths[name] = len(value)
+        width = 0
+        for label, term in zip(formula.labels, formula.terms, strict=True):
+            value = values[term[0]]
+            if len(term) == 1 and not isinstance(value, Coded) and value.ndim == 1:
+                made.strips.append(Strip([(label, ("",))], value))
+                continue
+            for strip in _term_strips(label, [values[name] for name in term]):
+                made.strips.append(strip)
+                check_width(label, width := width + len(strip.keys))
+        if response:
+            made.observed = evaluator.finite_numbers(formula.response)
+            made.strips.append(Strip([RESPONSE], made.observed - made.offset if formula.offsets else made.observed))
+        return made
+
+    def blocks(self, keys: Sequence[Hashable], shift: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Runs of rows as a matrix with a row for each key, less the shift. Each overwrites the last."""
+        size, width = self.frame.size, len(keys)
+        places = {key: place for place, key in enumerate(keys)}
+        numeric, split = [], []
+        for strip in self.strips:
+            if strip.codes is None:
+                if strip.keys[0] in places:
+                    numeric.append((places[strip.keys[0]], strip.values))
+            elif min(targets := [places.get(key, width) for key in strip.keys]) < width:
+                split.append((np.array(targets), strip.codes, strip.values))
+        blank = set(range(width)).difference([place for place, _ in numeric], [places.get(ONES)])
+        runs = -(-size // min(max(_BLOCK_CELLS // (width + 1), 2048), 32768))
+        length = -(-size // runs)
+        buffer = np.empty((width + 1, length))  # the extra row takes the cells that nobody asked for
+        if ONES in places:
+            buffer[places[ONES]] = 1
+        shifts = shift.tolist()
+        for begin in range(0, size, length):
+            rows, block = slice(begin, begin + length), buffer[:, : min(length, size - begin)]
+            for place, values in numeric:
+                np.subtract(values[rows], shifts[place], out=block[place])
+            if blank:
+                block[list(blank)] = 0
+            for targets, codes, values in split:
+                spots = (targets * length)[codes[rows]] + np.arange(block.shape[1])
+                buffer.reshape(-1)[spots] = 1 if values is None else values[rows]
+            yield rows, block[:width]
+
+
+def check_width(label: str, columns: int) -> None:
+    if columns > limits.COLUMNS:
+        raise DataError(
+            f"The term {label} takes the model to {columns} columns or more, and the limit is {limits.COLUMNS}. "
+            "Leave it out, or pool its rare levels."
+        )
+
+
+def _present(factor: Coded) -> Coded:
+    seen = np.bincount(factor.codes, minlength=len(factor.labels)) > 0
+    if seen.all():
+        return factor
+    kept = seen.nonzero()[0].tolist()
+    codes = (seen.cumsum() - 1)[factor.codes]
+    return Coded(codes, [factor.labels[code] for code in kept], [factor.ranks[code] for code in kept])
+
+
+def _term_strips(label: str, variables: list[Column]) -> Iterator[Strip]:
+    factors = {place: value for place, value in enumerate(variables) if isinstance(value, Coded)}
+    numbers = {place: value for place, value in enumerate(variables) if not isinstance(value, Coded)}
+    codes: Ints | None = None
+    cells: list[tuple[str, ...]] = [()]
+    for factor in factors.values():
+        count = len(factor.labels)
+        check_width(label, (len(cells) - 1 or 1) * (count - 1))
+        if codes is None:
+            codes, cells = factor.codes, [(level,) for level in factor.labels]
+        else:
+            crossed = codes * count + factor.codes
+            pairs = range(len(cells) * count)
+            codes, _, kept = _present(Coded(crossed, [""] * len(pairs), pairs))
+            cells = [(*cells[pair // count], factor.labels[pair % count]) for pair in kept]
+    choices = [[("", value)] if value.ndim == 1 else list(enumerate(value, 1)) for value in numbers.values()]
+    check_width(label, prod(map(len, choices)))
+    order = np.argsort([*factors, *numbers]).tolist()
+    for choice in product(*choices):
+        suffixes = tuple(str(suffix) for suffix, _ in choice)
+        parts = [cell + suffixes for cell in cells]
+        keys = [(label, tuple(part[at] for at in order) if numbers else part) for part in parts]
+        yield Strip(keys, prod((values for _, values in choice[1:]), start=choice[0][1]) if choice else None, codes)

@@ -1,0 +1,54 @@
+"""From whatever the user passed as data to a Source."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from leastwise.errors import DataError
+from leastwise.files import FileTable, open_table
+from leastwise.sources.memory import PandasSource, PolarsSource, from_dict
+from leastwise.sources.source import Source
+from leastwise.sources.streams import DuckDBSource, FileSource, LazySource
+
+Data: TypeAlias = Any  # a frame, query, relation, Arrow table, dict of columns, path, list of paths or glob
+
+
+def open_source(data: Data) -> Source:
+    if isinstance(data, pl.DataFrame):
+        return PolarsSource(data)
+    if isinstance(data, Source):
+        return data
+    # By name, so that none of these libraries is imported unless the user has done so.
+    lineage = {(kind.__module__.lstrip("_").partition(".")[0], kind.__name__) for kind in type(data).__mro__}
+    if ("pandas", "DataFrame") in lineage:
+        return PandasSource(data)
+    if ("dask", "DataFrame") in lineage:
+        from leastwise.sources.cluster import DaskSource
+
+        return DaskSource(data)
+    if ("duckdb", "DuckDBPyRelation") in lineage:
+        return DuckDBSource(data)
+    if isinstance(data, pl.LazyFrame):
+        return LazySource(data)
+    if isinstance(data, Mapping):
+        return from_dict(data)
+    if isinstance(data, FileTable):
+        return FileSource(data)
+    paths = data if isinstance(data, list | tuple) and data else [data]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return FileSource(open_table(data))
+    if hasattr(data, "column_names") and hasattr(data, "column"):
+        return _from_arrow(data)
+    raise DataError(
+        f"Cannot use {'None' if data is None else 'a ' + type(data).__name__} as data. Pass a pandas, Polars or "
+        "Dask frame, an Arrow table, a DuckDB relation, a dict of columns, or a path."
+    )
+
+
+def _from_arrow(table: Any) -> Source:
+    names = table.column_names
+    source = PolarsSource(pl.DataFrame({name: pl.Series(table.column(at)) for at, name in enumerate(names)}))
+    Source.__init__(source, names)  # again, to find the repeated names that Polars cannot hold
+    return source

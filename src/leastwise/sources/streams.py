@@ -1,0 +1,120 @@
+"""Data that is read a batch at a time: files, Polars queries and DuckDB relations."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from leastwise.errors import DataError
+from leastwise.files import FileTable, Revised
+from leastwise.sources.chunk import chunk_rows
+from leastwise.sources.memory import TEXT_TYPES
+from leastwise.sources.source import Request, Source
+
+
+class _FrameStream(Source):
+    schema: Mapping[str, Any]
+    failures: tuple[type[Exception], ...] = ()
+
+    @abstractmethod
+    def read(self, columns: Sequence[str], rows: int | None) -> Iterable[pl.DataFrame]:
+        """All the rows in batches, or the first few in one."""
+
+    def batches(self, columns: Sequence[str], rows: int | None = None) -> Iterator[tuple[int, Mapping[str, Any]]]:
+        try:
+            for frame in self.read(columns, rows):
+                yield frame.height, frame.to_dict()
+        except self.failures as error:
+            raise _unreadable(error) from error
+
+    def head(self, columns: Sequence[str], rows: int) -> Mapping[str, Any]:
+        return next(self.batches(columns, rows))[1]
+
+    def text_columns(self) -> list[str]:
+        return [name for name, dtype in self.schema.items() if isinstance(dtype, TEXT_TYPES)]
+
+
+def _unreadable(error: Exception) -> DataError:
+    return DataError(f"The query cannot be read: {str(error).strip().splitlines()[0]}")
+
+
+class FileSource(_FrameStream):
+    def __init__(self, table: FileTable) -> None:
+        super().__init__(table.schema)
+        self._table = table
+        self.name, self.paths, self.row_labels = table.name, table.paths, table.row_labels
+        self.streamed = table.frame is None
+        self._settled: set[str] = set()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        table = self._table
+        self.schema, self.faults, self.notes, self.blank = (
+            table.schema,
+            table.faults,
+            table.notes,
+            table.blank,
+        )
+
+    def check_faults(self, request: Request) -> None:
+        self._refresh()
+        super().check_faults(request)
+
+    def read(self, columns: Sequence[str], rows: int | None) -> Iterable[pl.DataFrame]:
+        table = self._table
+        if rows is not None:
+            yield table.head(columns, rows)
+        elif table.frame is not None:
+            yield pl.DataFrame([table.frame.get_column(name) for name in columns])
+        else:
+            table.check_unchanged()
+            yield from table.batches(columns)
+            self._settled.update(columns)
+            self._refresh()
+
+    def settle(self, columns: Sequence[str]) -> None:
+        while self.streamed and (unread := [name for name in dict.fromkeys(columns) if name not in self._settled]):
+            with suppress(Revised):
+                self.size = sum(size for size, _ in self.batches(unread))
+
+    def locate(self, row: int) -> str:
+        return self._table.locate(row)
+
+
+class LazySource(_FrameStream):
+    unordered = True
+    failures = (pl.exceptions.PolarsError, OSError)
+
+    def __init__(self, query: pl.LazyFrame) -> None:
+        try:
+            self._query, self.schema = query, query.collect_schema()
+        except self.failures as error:
+            raise _unreadable(error) from error
+        super().__init__(self.schema)
+
+    def read(self, columns: Sequence[str], rows: int | None) -> Iterable[pl.DataFrame]:
+        places = {name: place for place, name in enumerate(self.schema)}
+        query = self._query.select(pl.nth([places[name] for name in columns]))
+        if rows is not None:
+            return [query.head(rows).collect()]
+        return query.collect_batches(chunk_size=chunk_rows(len(columns)))
+
+
+class DuckDBSource(_FrameStream):
+    picklable = False
+    unordered = True
+
+    def __init__(self, relation: Any) -> None:
+        import duckdb
+
+        super().__init__(relation.columns)
+        self._relation, self.failures = relation, (duckdb.Error, OSError)
+        self.schema = {name: series.dtype for name, series in self.head(list(self.names), 0).items()}
+
+    def read(self, columns: Sequence[str], rows: int | None) -> Iterable[pl.DataFrame]:
+        relation = self._relation.project(", ".join('"' + name.replace('"', '""') + '"' for name in columns))
+        if rows is not None:
+            return [relation.limit(rows).pl()]
+        return map(pl.DataFrame, relation.to_arrow_reader(chunk_rows(len(columns))))

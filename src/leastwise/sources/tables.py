@@ -1,0 +1,46 @@
+"""Result tables, in the library that the data came from."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+Table: TypeAlias = Any  # a Polars or a pandas DataFrame
+Columns = Mapping[str, Any]  # NumPy arrays, in which NaN is an empty cell, or lists, in which None is
+
+
+def make_table(columns: Columns, pandas: bool = False, index: Any = None) -> Table:
+    if pandas:
+        import pandas as pd
+
+        return pd.DataFrame(dict(columns), index, copy=False)
+    return pl.DataFrame([pl.Series(name, values, nan_to_null=True) for name, values in columns.items()])
+
+
+def one_row(values: Mapping[str, float]) -> Columns:
+    return {name: np.array([value]) for name, value in values.items()}
+
+
+def records(columns: Columns) -> list[dict[str, Any]]:
+    """A row at a time, in plain Python values, with None for whatever is not finite."""
+    cells = [[plain(value) for value in values] for values in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+
+def plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+def unique_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """The names, with a number after each that repeats or is taken."""
+    used = dict.fromkeys(taken)
+    reserved = len(used)
+    for name in names:
+        candidate, copy = name, 1
+        while candidate in used:
+            copy += 1
+            candidate = f"{name} ({copy})"
+        used[candidate] = None
+    return list(used)[reserved:]
