@@ -1,0 +1,37 @@
+"""Least-squares regression and model selection: explore, fit, diagnose, search, validate, predict, report.
+
+>>> import leastwise as lw
+>>> fit = lw.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
+>>> chosen = lw.best_subsets("body_mass_g ~ .", "example:penguins", criterion="bic")
+"""
+
+from leastwise.errors import DataError, FormulaError, LeastwiseError
+from leastwise.files import example, read
+from leastwise.results.adjusted import Adjusted, adjust
+from leastwise.results.comparing import CrossValidation, anova, compare, cross_validate
+from leastwise.results.exploration import Exploration, explore
+from leastwise.results.fit import Fit, lm, load
+from leastwise.results.selection import Selection, best_subsets, step
+
+__version__ = "0.1.0"
+__all__ = [
+    "Adjusted",
+    "CrossValidation",
+    "DataError",
+    "Exploration",
+    "Fit",
+    "FormulaError",
+    "LeastwiseError",
+    "Selection",
+    "adjust",
+    "anova",
+    "best_subsets",
+    "compare",
+    "cross_validate",
+    "example",
+    "explore",
+    "lm",
+    "load",
+    "read",
+    "step",
+]

@@ -1,0 +1,198 @@
+"""Each row's residual, leverage and influence, in closed form."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, squares
+from leastwise.core.quantiles import quantiles
+from leastwise.core.regression import Regression
+from leastwise.design.coding import Design
+from leastwise.design.frame import Frame
+from leastwise.design.rows import Sieve, Values
+from leastwise.design.strips import Strips
+from leastwise.model.fitted import Fitted
+from leastwise.sources.chunk import Chunk
+from leastwise.sources.source import RowTask
+from leastwise.sources.tables import Columns
+
+T = TypeVar("T")
+AUGMENTED = {
+    ".fitted": "fitted",
+    ".resid": "residuals",
+    ".hat": "hat",
+    ".sigma": "sigma",
+    ".cooksd": "cooks",
+    ".std_resid": "standardised",
+    ".student_resid": "studentised",
+    ".dffits": "dffits",
+}
+
+
+@dataclass
+class Block:
+    """A run of used rows under a fit. Matrices have a column for each row, and last only until the next block."""
+
+    regression: Regression
+    strips: Strips
+    span: slice  # within the frame
+    matrix: Floats  # the model's shifted columns, then the response
+
+    @cached_property
+    def x(self) -> Floats:
+        return self.regression.estimable_part(self.matrix)
+
+    @cached_property
+    def linear(self) -> Floats:
+        """The fitted values, less the response's shift and any offset."""
+        return self.regression.shifted @ self.x
+
+    @cached_property
+    def residuals(self) -> Floats:
+        residuals: Floats = self.matrix[-1] - self.linear
+        return residuals
+
+    @property
+    def observed(self) -> Floats:
+        assert self.strips.observed is not None
+        return self.strips.observed[self.span]
+
+    @property
+    def fitted(self) -> Floats:
+        return self.observed - self.residuals
+
+    @property
+    def rows(self) -> Any:
+        return self.strips.frame.rows[self.span]
+
+    def weighted(self, values: Floats) -> Floats:
+        """The values times the square roots of the weights."""
+        weights = self.strips.frame.weights
+        return values if weights is None else values * np.sqrt(weights[self.span])
+
+    @cached_property
+    def pearson(self) -> Floats:
+        return self.weighted(self.residuals)
+
+    @cached_property
+    def unweighted_basis(self) -> Floats:
+        return self.regression.qr.inverse.T @ self.x
+
+    @cached_property
+    def basis(self) -> Floats:
+        """These rows of Q, in the QR factorisation of the weighted model matrix."""
+        return self.weighted(self.unweighted_basis)
+
+    @cached_property
+    def hat(self) -> Floats:
+        hat = squares(self.basis)
+        hat[hat > 1 - 1e-10] = 1
+        return hat
+
+    @cached_property
+    def freedom(self) -> Floats:
+        """1 - leverage; NaN for a row that the fit must pass through."""
+        return np.where(self.hat < 1, 1 - self.hat, np.nan)
+
+    @cached_property
+    def sigma(self) -> Floats:
+        """The residual standard error without each row."""
+        regression = self.regression
+        rest = regression.rss - np.where(self.hat < 1, self.pearson**2 / self.freedom, 0)
+        left = regression.df_residual - 1
+        return np.sqrt(np.maximum(rest, regression.system.rss_floor) / (left if left > 0 else np.nan))
+
+    @cached_property
+    def _adjusted(self) -> Floats:
+        return self.pearson / np.sqrt(self.freedom) * (np.nan if self.regression.is_perfect else 1)
+
+    @property
+    def standardised(self) -> Floats:
+        return self._adjusted / float(np.sqrt(self.regression.variance))
+
+    @property
+    def studentised(self) -> Floats:
+        return self._adjusted / self.sigma
+
+    @property
+    def cooks(self) -> Floats:
+        return self.standardised**2 * self.hat / self.freedom / self.regression.p
+
+    @property
+    def dffits(self) -> Floats:
+        return self.studentised * np.sqrt(self.hat / self.freedom)
+
+    @property
+    def dfbetas(self) -> Floats:
+        spread = self.regression.spread
+        directions = spread / np.sqrt(squares(spread, axis=1))[:, None]
+        return self.regression.padded(directions @ (self.basis * (self.studentised / np.sqrt(self.freedom))))
+
+
+@dataclass(frozen=True)
+class Projector:
+    """A fit without its source, to travel to wherever the rows are."""
+
+    design: Design
+    regression: Regression
+
+    def blocks(self, frame: Frame) -> Iterator[Block]:
+        if frame.size:
+            strips = Strips.of(self.design.formula, self.design.learnt, frame)
+            for span, matrix in strips.blocks(self.design.keys, self.regression.system.shift):
+                yield Block(self.regression, strips, span, matrix)
+
+    def fold(self, task: Callable[[Block], T], merge: Callable[[T, T], T], frame: Frame) -> T:
+        results = map(task, self.blocks(frame))
+        total = next(results)
+        for result in results:
+            total = merge(total, result)
+        return total
+
+    def each_row(self, sieve: Sieve, measures: Sequence[str], names: Sequence[str], chunk: Chunk) -> Columns:
+        frame = sieve.apply(chunk)[0]
+        values = np.empty((len(names), frame.size))
+        for block in self.blocks(frame):
+            np.concatenate([np.atleast_2d(getattr(block, name)) for name in measures], out=values[:, block.span])
+        return dict(zip(names, frame.spread(values), strict=True))
+
+
+def over_blocks(
+    fitted: Fitted,
+    task: Callable[[Block], T],
+    merge: Callable[[T, T], T],
+    also: Sequence[Values] = (),
+    placed: bool = False,
+) -> T:
+    """Run a task on every block of a fit's rows, and merge the results in order."""
+    projector = Projector(fitted.design, fitted.regression)
+    with np.errstate(all="ignore"):
+        return fitted.rows.reduce(partial(projector.fold, task, merge), merge, also, placed)
+
+
+def row_task(fitted: Fitted, measures: Sequence[str], names: Sequence[str], with_input: bool = False) -> RowTask:
+    """A table of some of Block's measures, with a row for each input row."""
+    sieve = fitted.rows.sieve
+    compute = partial(Projector(fitted.design, fitted.regression).each_row, sieve, measures, names)
+    return RowTask(sieve.request(placed=not with_input), compute, names, with_input)
+
+
+def row_values(fitted: Fitted, measure: str) -> Floats:
+    values: Floats = fitted.rows.source.arrays(row_task(fitted, [measure], [measure]))[measure]
+    return values
+
+
+def residual_quantiles(fitted: Fitted, probabilities: Sequence[float], measure: str = "pearson") -> Floats:
+    def passes(task: Callable[[Sequence[Floats]], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        return over_blocks(fitted, lambda block: task([getattr(block, measure)]), merge)
+
+    found: Floats = quantiles(passes, 1, probabilities)[0]
+    return found
+
+
+def press(fitted: Fitted) -> float:
+    """The sum of squared leave-one-out errors; NaN if a row has leverage 1."""
+    return over_blocks(fitted, lambda block: float(np.sum((block.pearson / block.freedom) ** 2)), float.__add__)

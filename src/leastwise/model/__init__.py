@@ -1,0 +1,1 @@
+"""One fitted model, and the statistics that need only its small matrix."""

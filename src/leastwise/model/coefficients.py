@@ -1,0 +1,118 @@
+"""Estimates and their uncertainty: the coefficient table, linear combinations and hypotheses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastwise.core.arrays import Floats, squares
+from leastwise.core.distributions import f_test, t_critical, t_p_value
+from leastwise.errors import LeastwiseError, listed
+from leastwise.formula.linear import linear_form
+from leastwise.formula.parser import parse_expression
+from leastwise.model.fitted import Fitted, fit
+from leastwise.model.specification import Specification
+from leastwise.sources.tables import Columns, unique_names
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The estimable coefficients' covariance is root @ root.T; a row of NaN marks one that has none."""
+
+    root: Floats
+    df: int
+
+    @classmethod
+    def classical(cls, fitted: Fitted) -> "Uncertainty":
+        regression = fitted.regression
+        return cls(regression.spread * np.sqrt(regression.variance), regression.df_residual)
+
+
+def t_table(names: Sequence[str], estimates: Floats, errors: Floats, df: int, level: float) -> Columns:
+    with np.errstate(all="ignore"):
+        statistic = estimates / errors
+    half = t_critical(level, df) * errors
+    return {
+        "term": list(names),
+        "estimate": estimates.copy(),
+        "std_error": errors,
+        "statistic": statistic,
+        "p_value": t_p_value(statistic, df),
+        "conf_low": estimates - half,
+        "conf_high": estimates + half,
+    }
+
+
+def coefficient_table(
+    fitted: Fitted, uncertainty: Uncertainty, level: float = 0.95, mapping: Floats | None = None
+) -> Columns:
+    """`mapping` turns the estimable coefficients into the ones to report."""
+    regression = fitted.regression
+    estimates, root = regression.estimates, uncertainty.root
+    if mapping is not None:
+        estimates, root = mapping @ estimates, _combined(mapping, root)
+    errors = regression.padded(np.sqrt(squares(root, axis=1)))
+    return t_table(fitted.design.names, regression.padded(estimates), errors, uncertainty.df, level)
+
+
+def _combined(forms: Floats, root: Floats) -> Floats:
+    unknown = np.isnan(root).any(axis=1)
+    combined = forms @ np.nan_to_num(root)
+    combined[forms[:, unknown].any(axis=1)] = np.nan
+    return combined
+
+
+def covariance_table(fitted: Fitted, uncertainty: Uncertainty) -> Columns:
+    names, root = fitted.design.names, fitted.regression.padded(uncertainty.root)
+    return {"term": list(names), **dict(zip(unique_names(names, ["term"]), root @ root.T, strict=True))}
+
+
+def standardised(fitted: Fitted) -> tuple[Fitted, Floats | None]:
+    """A fit, and a mapping of its coefficients, that together give the fit on z-scores."""
+    design, formula, regression = fitted.design, fitted.formula, fitted.regression
+    numeric = formula.variables.keys() - design.levels.keys() - design.widths.keys()
+    additive = all(len(term) == 1 or numeric.isdisjoint(term) for term in formula.terms)
+    if additive and formula.intercept and not fitted.reduction.weighted:
+        columns = regression.system.matrix[:, regression.kept]
+        means = columns[:, 0] @ columns / fitted.n
+        deviations = np.sqrt(squares(columns - np.outer(columns[:, 0], means)) / max(fitted.n - 1, 1))
+        scaled = np.array([design.keys[place][0] in numeric for place in regression.kept])
+        mapping = np.diag(np.where(scaled, deviations, 1))
+        mapping[0, scaled] = (means + regression.system.shift[regression.kept])[scaled]
+        return fitted, mapping
+    variables = {
+        name: replace(parse_expression(f"scale({name})"), arguments=(node,)) if name in numeric else node
+        for name, node in formula.variables.items()
+    }
+    return fit(Specification(replace(formula, variables=variables), fitted.rows)), None
+
+
+def _forms(fitted: Fitted, texts: Sequence[str]) -> tuple[Floats, Floats]:
+    """Multipliers of the estimable coefficients, and each combination's value."""
+    if not texts:
+        raise LeastwiseError("Give at least one combination of coefficients, such as 'a + 2*b' or 'a = b'.")
+    regression, names = fitted.regression, fitted.design.names
+    forms = np.array([linear_form(text, names) for text in texts])
+    if aliased := [names[place] for place in regression.aliased if forms[:, place].any()]:
+        raise LeastwiseError(f"There is no estimate for the aliased {listed(aliased)}. Use other coefficients.")
+    return forms[:, regression.kept], forms[:, regression.kept] @ regression.estimates + forms[:, -1]
+
+
+def combination_table(fitted: Fitted, texts: Sequence[str], level: float, uncertainty: Uncertainty) -> Columns:
+    forms, values = _forms(fitted, texts)
+    return t_table(texts, values, np.sqrt(squares(_combined(forms, uncertainty.root), axis=1)), uncertainty.df, level)
+
+
+def hypothesis_table(fitted: Fitted, texts: Sequence[str], uncertainty: Uncertainty) -> Columns:
+    forms, values = _forms(fitted, texts)
+    directions = forms @ fitted.regression.spread
+    lengths = np.sqrt(squares(directions, axis=1))
+    solution, _, df, _ = np.linalg.lstsq(directions / lengths[:, None], values / lengths, rcond=1e-11)
+    if df < len(texts) and not np.allclose(directions @ solution, values, atol=1e-9 * np.abs(values).max()):
+        raise LeastwiseError("These equations contradict one another, so they cannot be tested together.")
+    root, wald = _combined(forms, uncertainty.root) / lengths[:, None], np.nan
+    if np.isfinite(root).all():
+        scores, _, rank, _ = np.linalg.lstsq(root, values / lengths, rcond=1e-11)
+        wald = scores @ scores if rank == df else np.nan
+    statistic, p_value = f_test([wald], df, uncertainty.df, uncertainty.df)
+    return {"df": [int(df)], "statistic": statistic, "p_value": p_value}

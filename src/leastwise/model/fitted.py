@@ -1,0 +1,128 @@
+"""A fitted model, and the choice of how much care its fitting needs.
+
+Cross-products are tried first. They magnify rounding errors by about the largest variance inflation, and by
+the ratio of the total to the residual sum of squares. Where that puts the twelfth digit at risk, the rows are
+reduced again by QR and the estimates refined.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+
+from leastwise.core.arrays import Floats
+from leastwise.core.refinement import Wide, add, refine, wide_gradient
+from leastwise.core.regression import Regression
+from leastwise.design.coding import Design
+from leastwise.design.frame import Frame
+from leastwise.design.learning import learn
+from leastwise.design.reduction import Reduction, reduce_rows
+from leastwise.design.rows import Rows
+from leastwise.design.strips import Key, Strips
+from leastwise.errors import DataError
+from leastwise.formula.terms import Formula
+from leastwise.model.specification import Specification
+
+
+@dataclass(frozen=True)
+class Fitted:
+    reduction: Reduction
+    regression: Regression
+    held_rows: Rows | None  # None for a model that was loaded from a file
+    remarks: tuple[str, ...] = ()  # notes on how it came about
+    pandas: bool = False
+    loaded_from: tuple[Path, ...] = ()
+
+    @property
+    def design(self) -> Design:
+        return self.reduction.design
+
+    @property
+    def formula(self) -> Formula:
+        return self.reduction.design.formula
+
+    @property
+    def n(self) -> int:
+        return self.reduction.tally.used
+
+    @property
+    def rows(self) -> Rows:
+        if self.held_rows is None:
+            raise DataError(
+                "This needs the rows, and a saved model holds none. Fit it again with lw.lm(fit.formula, data), "
+                "or give predict some new data."
+            )
+        return self.held_rows
+
+    @property
+    def input_paths(self) -> tuple[Path, ...]:
+        return self.held_rows.source.paths if self.held_rows else self.loaded_from
+
+    def submodel(self, formula: Formula) -> "Fitted":
+        """The fit of some of these terms on the same rows, without reading them."""
+        reduction = self.reduction.of(formula)
+        return replace(self, reduction=reduction, regression=reduction.system().solve())
+
+    def polished(self) -> "Fitted":
+        """With the estimates refined, if they need it and the rows are at hand."""
+        regression = self.regression
+        if not self.reduction.by_qr or self.held_rows is None or not regression.p or _is_benign(regression):
+            return self
+        keys = [self.design.keys[place] for place in (*regression.kept, -1)]
+
+        def gradient_at(estimates: Floats) -> Wide:
+            return self.rows.reduce(partial(_gradient, self.design, keys, estimates), add)
+
+        return replace(self, regression=refine(regression, gradient_at))
+
+    def __getstate__(self) -> dict[str, object]:
+        portable = self.held_rows is None or self.held_rows.source.picklable
+        return vars(self) if portable else {**vars(self), "held_rows": None}
+
+
+def fit_roughly(specification: Specification) -> Fitted:
+    """A reduction that can be trusted, and its regression without refinement: all that a search needs."""
+    formula, rows = specification.formula, specification.rows
+    learnt = learn(formula.nodes, rows)
+    reduction = reduce_rows(formula, learnt, rows)
+    regression = reduction.system().solve()
+    if not is_trusted(reduction.design, regression):
+        reduction = reduce_rows(formula, learnt, rows, by_qr=True)
+        regression = reduction.system().solve()
+    source = rows.source
+    return Fitted(reduction, regression, rows, (*source.notes, *specification.notes), source.pandas)
+
+
+def fit(specification: Specification) -> Fitted:
+    return fit_roughly(specification).polished()
+
+
+def is_trusted(design: Design, regression: Regression) -> bool:
+    """Whether cross-products were accurate enough."""
+    return _is_benign(regression) and _is_plainly_aliased(design, regression)
+
+
+def _is_benign(regression: Regression) -> bool:
+    """A small problem gets more care, since there it costs next to nothing."""
+    system = regression.system
+    return regression.amplification < (500 if system.n * system.matrix.shape[1] < 20_000 else 10_000)
+
+
+def _is_plainly_aliased(design: Design, regression: Regression) -> bool:
+    """Whether all aliasing is among indicators and constants, whose cross-products leave no doubt."""
+    if not len(regression.aliased):
+        return True
+    system = regression.system
+    counts = [all(name in design.levels for name in term) for term in design.formula.terms]
+    plain = (np.array([*counts, True])[design.owner] | (system.lengths[:-1] == 0)).nonzero()[0]
+    return np.array_equal(plain[system.only(plain).solve().aliased], regression.aliased)
+
+
+def _gradient(design: Design, keys: list[Key], estimates: Floats, frame: Frame) -> Wide:
+    blocks = Strips.of(design.formula, design.learnt, frame).blocks(keys, np.zeros(len(keys)))
+    weights = frame.weights
+    return reduce(
+        add,
+        (wide_gradient(block, estimates, None if weights is None else weights[rows]) for rows, block in blocks),
+    )

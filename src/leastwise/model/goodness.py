@@ -1,0 +1,56 @@
+"""How well a model fits, and how collinear its terms are."""
+
+import numpy as np
+
+from leastwise.core.arrays import inverse_triangle, triangle
+from leastwise.core.distributions import f_test
+from leastwise.core.inflation import variance_inflation
+from leastwise.errors import check_number
+from leastwise.model.fitted import Fitted
+from leastwise.search.criteria import small_sample_charge
+from leastwise.sources.tables import Columns
+
+
+def glance(fitted: Fitted) -> dict[str, float]:
+    regression, n = fitted.regression, fitted.n
+    p, left, rss = regression.p, regression.df_residual, regression.rss
+    df = p - fitted.formula.intercept
+    explained = np.nan if regression.is_flat else regression.explained
+    total = explained + rss
+    statistic, p_value = f_test(explained, df, rss, left)
+    log_lik = (fitted.reduction.tally.log_weights - n * (np.log(2 * np.pi * rss / n) + 1)) / 2 if left else np.nan
+    aic = 2 * (p + 1) - 2 * log_lik
+    return {
+        "r_squared": explained / total,
+        "adj_r_squared": 1 - regression.variance * (df + left) / total if df else explained * 0,
+        "sigma": float(np.sqrt(regression.variance)),
+        "statistic": float(statistic),
+        "p_value": float(p_value),
+        "df": df,
+        "log_lik": float(log_lik),
+        "aic": float(aic),
+        "bic": float(np.log(n) * (p + 1) - 2 * log_lik),
+        "aicc": float(aic + small_sample_charge(n, p)) if left else np.inf,
+        "deviance": rss,
+        "df_residual": left,
+        "nobs": n,
+    }
+
+
+def extract_aic(fitted: Fitted, k: float, scale: float | None) -> tuple[int, float]:
+    check_number("k", k, 0)
+    check_number("scale", scale or 0, 0)
+    regression, n = fitted.regression, fitted.n
+    misfit = regression.rss / scale - n if scale else n * np.log(regression.rss / n)
+    return regression.p, float(misfit + k * regression.p)
+
+
+def inflation_table(fitted: Fitted) -> Columns:
+    """Without an intercept, the columns are not centred. A term that takes part in aliasing is infinite."""
+    regression, labels, owner = fitted.regression, fitted.formula.labels, fitted.design.owner
+    first = int(fitted.formula.intercept)
+    factor = triangle(regression.qr.factor[first:, first:])
+    vif, df = variance_inflation(factor, inverse_triangle(factor), owner[regression.kept[first:]], len(labels))
+    copies = regression.aliased[regression.system.lengths[regression.aliased] > 0]
+    vif[owner[copies]] = np.inf
+    return {"term": list(labels), "df": df, "vif": vif, "vif_per_df": vif ** (1 / np.maximum(df, 1))}

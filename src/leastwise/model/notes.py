@@ -1,0 +1,56 @@
+"""What a reader should know about a fit, in plain sentences."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from leastwise.design.coding import Design
+from leastwise.errors import listed
+from leastwise.model.fitted import Fitted
+
+
+def data_notes(fitted: Fitted) -> list[str]:
+    return [*fitted.remarks, *fitted.reduction.tally.notes(), *_level_notes(fitted.design)]
+
+
+def notes_on(fitted: Fitted) -> list[str]:
+    regression, formula, notes = fitted.regression, fitted.formula, data_notes(fitted)
+    if aliased := [fitted.design.names[place] for place in regression.aliased]:
+        notes.append(
+            f"No estimate for {listed(aliased, 20)}: "
+            f"{'it is' if len(aliased) == 1 else 'each is'} aliased, being constant, an empty cell, or a "
+            "combination of earlier columns."
+        )
+    if not formula.intercept:
+        notes.append("There is no intercept, so R² is measured from zero and cannot be compared with the usual R².")
+    if not regression.df_residual:
+        notes.append(
+            "There are no residual degrees of freedom: the fit passes through every row, and has no standard "
+            "errors or tests. Use fewer terms or more rows."
+        )
+    elif regression.is_flat:
+        notes.append(f"{formula.response.text} is constant, so the fit is perfect and there is nothing to explain.")
+    elif regression.is_perfect:
+        notes.append(
+            "This is a perfect fit: the residuals are only rounding error, so standard errors and tests mean "
+            "nothing. Check whether a term was computed from the response."
+        )
+    return notes
+
+
+def _level_notes(design: Design) -> list[str]:
+    notes = []
+    for name, levels in design.levels.items():
+        if len(levels) == 1:
+            notes.append(f"{name} has only the level {levels[0]!r} in the rows used, so it adds no column.")
+        notes += alike_levels(name, levels)
+    return notes
+
+
+def alike_levels(name: str, levels: Iterable[str]) -> list[str]:
+    spellings = defaultdict(list)
+    for level in levels:
+        spellings[level.strip().casefold()].append(repr(level))
+    alike = "; ".join([" and ".join(group) for group in spellings.values() if len(group) > 1][:5])
+    return (
+        [f"{name} has levels that differ only in letter case or padding, and are kept apart: {alike}."] if alike else []
+    )

@@ -1,0 +1,102 @@
+"""Saved models: versioned JSON that holds formula text and the small matrix, with no code and no rows."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leastwise.core.piece import Piece
+from leastwise.design.coding import Design
+from leastwise.design.reduction import Reduction
+from leastwise.design.rows import Tally
+from leastwise.errors import LeastwiseError
+from leastwise.files import write_atomically
+from leastwise.formula.parser import parse_expression
+from leastwise.formula.syntax import Node
+from leastwise.formula.terms import Formula, resolve
+from leastwise.model.fitted import Fitted
+
+FORMAT, VERSION = "leastwise model", 1
+
+
+def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+    reduction, design, formula, regression = (
+        fitted.reduction,
+        fitted.design,
+        fitted.formula,
+        fitted.regression,
+    )
+    model = {
+        "formula": str(formula),
+        "columns": sorted({name for node in formula.nodes for name in node.columns}),
+        "response": formula.response.text,
+        "terms": formula.terms,
+        "intercept": formula.intercept,
+        "offsets": [offset.text for offset in formula.offsets],
+        "learnt": design.learnt,
+        "levels": design.levels,
+        "widths": design.widths,
+        "keys": reduction.root.keys,
+        "shift": reduction.root.shift.tolist(),
+        "root": reduction.root.matrix.tolist(),
+        "by_qr": reduction.by_qr,
+        "weighted": reduction.weighted,
+        "tally": asdict(reduction.tally),
+        "fingerprint": str(reduction.fingerprint),
+        "estimates": regression.estimates.tolist(),
+        "remarks": fitted.remarks,
+        "pandas": fitted.pandas,
+    }
+    document = {"format": FORMAT, "version": VERSION, "checksum": _checksum(model), "model": model}
+    with write_atomically(path, fitted.input_paths if fitted.held_rows else ()) as draft:
+        draft.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
+
+
+def _checksum(model: Any) -> str:
+    return hashlib.sha256(json.dumps(model, sort_keys=True).encode()).hexdigest()
+
+
+def load(path: str | os.PathLike[str]) -> Fitted:
+    try:
+        document = json.loads(Path(path).expanduser().read_bytes())
+        if document["format"] == FORMAT and document["version"] > VERSION:
+            problem = f"is in format version {document['version']}, from a later leastwise. Upgrade to open it"
+        elif document["format"] == FORMAT and document["checksum"] == _checksum(document["model"]):
+            return replace(_rebuilt(document["model"]), loaded_from=(Path(path).expanduser(),))
+        else:
+            problem = "is damaged, or was changed after it was saved. Fit and save the model again"
+    except OSError as error:
+        problem = f"cannot be read: {error.strerror}"
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        problem = "is damaged, or is not a model that leastwise saved"
+    raise LeastwiseError(f"{path} {problem}.")
+
+
+def _rebuilt(model: dict[str, Any]) -> Fitted:
+    columns = set(model["columns"])
+
+    def node(text: str) -> Node:
+        return resolve(parse_expression(text), text, columns)
+
+    terms = tuple(map(tuple, model["terms"]))
+    variables = {name: node(name) for term in terms for name in term}
+    offsets = tuple(map(node, model["offsets"]))
+    formula = Formula(node(model["response"]), terms, variables, model["intercept"], offsets)
+    keys = [(label, tuple(parts)) for label, parts in model["keys"]]
+    reduction = Reduction(
+        Design(formula, model["learnt"], model["levels"], model["widths"]),
+        Piece(keys, np.array(model["shift"], dtype=float), np.array(model["root"], dtype=float), True),
+        model["by_qr"],
+        model["weighted"],
+        Tally(**model["tally"]),
+        int(model["fingerprint"]),
+    )
+    regression = reduction.system().solve()
+    regression = replace(regression, refined=np.array(model["estimates"], dtype=float).reshape(regression.p))
+    pandas = model["pandas"] and find_spec("pandas") is not None
+    return Fitted(reduction, regression, None, tuple(model["remarks"]), pandas)

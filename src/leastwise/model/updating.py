@@ -1,0 +1,31 @@
+"""A changed formula, on a fit's own rows."""
+
+from dataclasses import replace
+
+from leastwise.design.rows import Rows
+from leastwise.errors import check_choice, counted
+from leastwise.formula.terms import expand, rewrite
+from leastwise.model.fitted import Fitted, fit, is_trusted
+from leastwise.model.specification import Specification
+
+
+def updated(fitted: Fitted, change: str, which_rows: str) -> Fitted:
+    check_choice("choice of rows", which_rows, ("same", "all"))
+    old, held = fitted.formula, fitted.held_rows
+    names = held.source.names if held else [name for node in old.nodes for name in node.columns]
+    formula = expand(rewrite(old, change), names)
+    same_target = [node.text for node in (old.response, *old.offsets)] == [
+        node.text for node in (formula.response, *formula.offsets)
+    ]
+    if which_rows == "same" and same_target and set(formula.terms) <= set(old.terms):
+        smaller = fitted.submodel(formula)
+        if held is None or fitted.reduction.by_qr or is_trusted(smaller.design, smaller.regression):
+            return smaller.polished()
+    rows = fitted.rows
+    if which_rows == "all":
+        rows = Rows(rows.source, replace(rows.sieve, needs={}))
+    new, remarks = fit(Specification(formula, rows.needing(formula.nodes))), fitted.remarks
+    if which_rows == "same" and new.n < fitted.n:
+        lost = counted(fitted.n - new.n, "row")
+        remarks += (f"The new terms have no value in {lost} of the earlier fit, so the two no longer compare.",)
+    return replace(new, remarks=remarks)

@@ -1,0 +1,1 @@
+"""Searches on real data, and what stays true after them: adjusted tests, cross-validation, controls."""

@@ -1,0 +1,137 @@
+"""One association, allowing for controls: all of them, or those that a search picks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from leastwise.analysis.prediction import log_base
+from leastwise.core.arrays import Bools
+from leastwise.design.conditions import choose_rows
+from leastwise.errors import DataError, FormulaError, check_choice, listed
+from leastwise.formula.hierarchy import needs_of
+from leastwise.formula.parser import parse_formula
+from leastwise.formula.syntax import column
+from leastwise.formula.terms import Formula
+from leastwise.model.coefficients import Uncertainty, coefficient_table
+from leastwise.model.fitted import Fitted, fit_roughly
+from leastwise.model.single_moves import problem_of
+from leastwise.model.specification import Specification, specify_on
+from leastwise.search.problem import Problem, with_needs
+from leastwise.selection.plan import Plan
+from leastwise.sources.opening import Data, open_source
+from leastwise.sources.tables import Columns
+
+METHODS = ("auto", "full", "double", "single")
+_MOST_FOR_SUBSETS = 30
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    fitted: Fitted
+    interest: Bools  # over the fitted model's terms
+    method: str
+    candidates: int
+
+    @property
+    def controls(self) -> list[str]:
+        return self.fitted.formula.keeping(~self.interest).labels
+
+    def table(self, uncertainty: Uncertainty, level: float) -> Columns:
+        shown = np.append(self.interest, False)[self.fitted.design.owner].nonzero()[0]
+        whole = coefficient_table(self.fitted, uncertainty, level)
+        table = {name: np.asarray(values)[shown] for name, values in whole.items()}
+        if base := log_base(self.fitted.formula.response):
+            for name, source in (
+                ("percent", "estimate"),
+                ("percent_low", "conf_low"),
+                ("percent_high", "conf_high"),
+            ):
+                with np.errstate(over="ignore"):
+                    table[name] = 100 * np.expm1(table[source] * np.log(base))
+        return {**table, "term": table["term"].tolist()}
+
+
+def adjustment_of(
+    text: str,
+    data: Data,
+    controls: str | Sequence[str],
+    method: str,
+    criterion: str | None,
+    weights: Any,
+    subset: Any,
+) -> Adjustment:
+    check_choice("method", method, METHODS)
+    specification, interest = _specify(text, data, controls, weights, subset)
+    largest = fit_roughly(specification)
+    formula, needs = largest.formula, needs_of(largest.formula, "interactions")
+    if (entangled := ~interest[needs[:, 0]] & interest[needs[:, 1]]).any():
+        label = formula.labels[needs[entangled][0, 0]]
+        raise FormulaError(
+            f"The control {label} holds a term of interest, and so is part of its effect. Move it to the formula."
+        )
+    if method == "auto":
+        method = "full" if largest.regression.df_residual >= largest.n / 2 else "double"
+    model, required = np.ones_like(interest), with_needs(interest, needs) & ~interest
+    if method != "full":
+        model[~interest] = _chosen(largest, interest, required, method, criterion)
+    _check_separable(problem_of(largest), model, interest, required, formula)
+    fitted = largest.submodel(formula.keeping(model)).polished()
+    if method == "single":
+        remark = (
+            "The controls were chosen for the response alone, so a confounder may be missing and the intervals "
+            "can be too short. method='double' guards against that."
+        )
+        fitted = replace(fitted, remarks=(*fitted.remarks, remark))
+    return Adjustment(fitted, interest[model], method, int(np.count_nonzero(~interest)))
+
+
+def _specify(
+    text: str, data: Data, controls: str | Sequence[str], weights: Any, subset: Any
+) -> tuple[Specification, Bools]:
+    rows = choose_rows(open_source(data), weights, subset)
+    focus = specify_on(text, rows).formula
+    if not focus.terms:
+        raise FormulaError("The formula needs a term of interest, as in y ~ treatment.")
+    if isinstance(controls, str):
+        right = parse_formula(controls)[1].text
+    else:
+        right = " + ".join(column(name).text if name in rows.source.names else str(name) for name in controls) or "1"
+    # Controls come first, so that it is never a control that is dropped as aliased with a term of interest.
+    both = f"{focus.response.text} ~ {right} + ({focus.right_side})"
+    specification = specify_on(both, rows, [name for node in focus.nodes for name in node.columns])
+    own = {frozenset(term): term for term in focus.terms}
+    terms = tuple(own.get(frozenset(term), term) for term in specification.formula.terms)
+    interest = np.array([frozenset(term) in own for term in terms])
+    return replace(specification, formula=replace(specification.formula, terms=terms)), interest
+
+
+def _chosen(largest: Fitted, interest: Bools, required: Bools, method: str, criterion: str | None) -> Bools:
+    """Which controls explain the response or, for double selection, any column of interest."""
+    design, formula = largest.design, largest.formula.keeping(~interest)
+    plan = Plan(
+        "best" if len(formula.terms) <= _MOST_FOR_SUBSETS and criterion != "p" else "forward",
+        criterion,
+        keep=largest.formula.keeping(required).labels,
+    )
+    controls = design.of(formula)
+    rules, of_interest = plan.rules(controls), np.append(interest, False)[design.owner]
+    columns = (~of_interest).nonzero()[0]
+    owner = np.append((~interest).cumsum() - 1, -1)[design.owner[columns]]
+    chosen = np.zeros(len(formula.terms), dtype=bool)
+    for target in (-1, *(of_interest.nonzero()[0] if method == "double" else ())):
+        problem = Problem.of(largest.regression.system.only(columns, target), owner, len(chosen))
+        chosen |= plan.choose(formula, rules, problem)[0]
+    return chosen
+
+
+def _check_separable(problem: Problem, model: Bools, interest: Bools, required: Bools, formula: Formula) -> None:
+    def gain(base: Bools) -> int:
+        return problem.measure(base | interest)[1] - problem.measure(base)[1]
+
+    if gain(model & ~interest) < max(gain(required), 1):
+        raise DataError(
+            f"The effect of {listed(formula.keeping(interest).labels)} cannot be told apart from the controls': it is "
+            "constant, or they determine it. Use fewer controls or, with more controls than rows, method='double'."
+        )

@@ -1,0 +1,185 @@
+"""Dealing rows into folds, and reducing each fold once."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from numbers import Integral
+from typing import Any, Protocol
+
+import numpy as np
+
+from leastwise import limits
+from leastwise.core.arrays import Ints
+from leastwise.core.piece import Piece
+from leastwise.core.regression import System
+from leastwise.design.frame import Frame, Learnt
+from leastwise.design.lots import Lots
+from leastwise.design.reduction import Reduction, Share, finish
+from leastwise.design.rows import Rows, Tally, Values
+from leastwise.design.strips import ONES
+from leastwise.errors import DataError, LeastwiseError, check_number
+from leastwise.formula.terms import Formula
+from leastwise.sources.columns import as_factor
+
+
+class Dealer(Protocol):
+    @property
+    def labels(self) -> Sequence[Any]:
+        """What each fold is called."""
+
+    @property
+    def values(self) -> Sequence[Values]: ...
+
+    def __call__(self, frame: Frame) -> Ints:
+        """Each row's fold."""
+
+
+@dataclass(frozen=True)
+class AtRandom:
+    lots: Lots
+    values: Sequence[Values] = ()
+
+    @classmethod
+    def of(cls, rows: Rows, folds: int | None, seed: Sequence[int]) -> "AtRandom":
+        """With `folds` None, each row is a fold."""
+
+        def starts_of(n: int) -> list[int]:
+            count = n if folds is None else folds
+            _check_enough(count, n, "rows")
+            if count > limits.FOLDS:
+                raise DataError(f"This takes {count} refits, and the limit is {limits.FOLDS}. Use folds=10.")
+            return [-(-n * fold // count) for fold in range(1, count)]
+
+        return cls(Lots.draw(rows, seed, starts_of))
+
+    @property
+    def labels(self) -> Sequence[int]:
+        return range(len(self.lots.cuts) + 1)
+
+    def __call__(self, frame: Frame) -> Ints:
+        return self.lots.parts(frame.rows)
+
+
+@dataclass(frozen=True)
+class ByLabel:
+    values: Sequence[Values]
+    fold_of: dict[str, int]
+    labels: Sequence[Any]
+
+    def __call__(self, frame: Frame) -> Ints:
+        factor = as_factor(self.values[0].within(frame))
+        return np.array([self.fold_of.get(label, -1) for label in factor.labels])[factor.codes]
+
+
+def deal(rows: Rows, folds: int | Values | None, groups: Values | None, repeats: int, seed: int) -> list[Dealer]:
+    """A dealer for each repeat. `folds` is a count, given labels, or None to leave one row or group out."""
+    if isinstance(folds, Integral):
+        check_number("folds", folds, 2, whole=True)
+    elif repeats > 1:
+        raise LeastwiseError("Given and leave-one-out folds are the same every time. Leave out repeats.")
+    if isinstance(folds, Values):
+        if groups:
+            raise LeastwiseError("The folds are given, so groups has no part. Pass a number of folds with groups.")
+        return [_each_label(folds, _labels_of(rows, folds))]
+    if groups is None:
+        return [AtRandom.of(rows, folds, [seed, repeat]) for repeat in range(repeats)]
+    ranks = _labels_of(rows, groups)
+    if folds is None:
+        return [_each_label(groups, ranks)]
+    _check_enough(folds, len(ranks), f"groups in {groups.name}")
+    orders = (np.random.default_rng([seed, repeat]).permutation(len(ranks)) % folds for repeat in range(repeats))
+    return [ByLabel([groups], dict(zip(ranks, order.tolist(), strict=True)), range(folds)) for order in orders]
+
+
+def _check_enough(folds: int, available: int, what: str) -> None:
+    if available < max(folds, 2):
+        raise DataError(f"{max(folds, 2)} folds need as many {what}, but there are {available}. Use fewer folds.")
+
+
+def _each_label(values: Values, ranks: dict[str, Any]) -> ByLabel:
+    _check_enough(2, len(ranks), f"labels in {values.name}")
+    if len(ranks) > limits.FOLDS:
+        raise DataError(f"{values.name} makes {len(ranks)} folds, and the limit is {limits.FOLDS}. Pass it as groups=.")
+    whole = all(isinstance(rank, float) and rank.is_integer() for rank in ranks.values())
+    return ByLabel([values], {label: fold for fold, label in enumerate(ranks)}, [*map(int if whole else str, ranks)])
+
+
+def _labels_of(rows: Rows, values: Values) -> dict[str, Any]:
+    """The labels in the rows used, in order, with their ranks."""
+
+    def present(frame: Frame) -> dict[str, Any]:
+        factor = as_factor(values.within(frame))
+        return {factor.labels[code]: factor.ranks[code] for code in np.bincount(factor.codes).nonzero()[0]}
+
+    def merge(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+        if len(both := first | second) > limits.GROUPS:
+            raise DataError(f"{values.name} has over {limits.GROUPS} values, which is the limit. Use wider groups.")
+        return both
+
+    return dict(sorted(rows.reduce(present, merge, [values]).items(), key=lambda item: item[1]))
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Each fold's piece, in the whole reduction's columns and shift."""
+
+    whole: Reduction
+    pieces: list[Piece]
+    sizes: list[int]
+
+    @classmethod
+    def of(cls, formula: Formula, learnt: Learnt, rows: Rows, dealer: Dealer, by_qr: bool) -> "Folds":
+        task = partial(_shares, formula, learnt, dealer, by_qr)
+        with np.errstate(all="ignore"):
+            shares, tally = rows.tallied(task, _merge, dealer.values, placed=not dealer.values)
+        whole = finish(formula, learnt, rows, reduce(Share.merge, (share for share, _ in shares.values())), tally)
+        keys: list[Hashable] = list(dict.fromkeys([ONES, *whole.design.keys]))
+        _check_room(len(shares), len(keys))
+        shift, ordered = whole.root.shift_of(keys), [shares[fold] for fold in range(len(shares))]
+        pieces = [Piece(keys, shift, share.piece.columns(keys, shift), by_qr) for share, _ in ordered]
+        return cls(whole, pieces, [size for _, size in ordered])
+
+    def system(self, piece: Piece, n: int) -> System:
+        return replace(self.whole, root=piece.rooted(), tally=Tally(n, n)).system()
+
+    def trainings(self) -> Iterator[System]:
+        """For each fold in turn, the system of all the others."""
+        for piece, size in zip(_all_but_one(self.pieces, []), self.sizes, strict=True):
+            yield self.system(piece, self.whole.tally.used - size)
+
+
+def _all_but_one(pieces: list[Piece], outside: list[Piece]) -> Iterator[Piece]:
+    """By halves: subtracting a fold from the total would lose digits."""
+    if len(pieces) == 1:
+        yield outside[0]
+        return
+    halves = pieces[: len(pieces) // 2], pieces[len(pieces) // 2 :]
+    for half, other in (halves, halves[::-1]):
+        yield from _all_but_one(half, [reduce(Piece.merge, outside + other)])
+
+
+def _check_room(folds: int, columns: int) -> None:
+    if 8 * folds * columns**2 > 4 * limits.HELD_BYTES:
+        raise DataError(f"{folds} folds of a model with {columns} columns take too much memory. Use fewer folds.")
+
+
+_Shares = dict[int, tuple[Share, int]]
+
+
+def _shares(formula: Formula, learnt: Learnt, dealer: Dealer, by_qr: bool, frame: Frame) -> _Shares:
+    folds = dealer(frame)
+    order, ends = folds.astype(np.uint16).argsort(kind="stable"), np.bincount(folds).cumsum().tolist()
+    shares: _Shares = {}
+    for fold, (begin, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        if begin < end:
+            shares[fold] = Share.of(formula, learnt, by_qr, frame.narrowed(order[begin:end])), end - begin
+            _check_room(len(dealer.labels), len(shares[fold][0].piece.keys))
+    return shares
+
+
+def _merge(first: _Shares, second: _Shares) -> _Shares:
+    both = {
+        fold: (first[fold][0].merge(second[fold][0]), first[fold][1] + second[fold][1])
+        for fold in first.keys() & second.keys()
+    }
+    return first | second | both

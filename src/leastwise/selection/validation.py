@@ -1,0 +1,269 @@
+"""Cross-validation of several models on the same rows and folds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+
+from leastwise.analysis.comparison import check_one_response
+from leastwise.analysis.residuals import Projector
+from leastwise.core.arrays import Floats
+from leastwise.design.coding import Design
+from leastwise.design.conditions import Mask, choose_rows
+from leastwise.design.learning import learn
+from leastwise.design.rows import Rows, Sieve, Tally, Values
+from leastwise.errors import DataError, LeastwiseError, check_number, counted
+from leastwise.formula.syntax import column
+from leastwise.formula.terms import Formula
+from leastwise.model.fitted import Fitted, fit_roughly
+from leastwise.model.specification import Specification, specify_on
+from leastwise.selection.folds import Dealer, deal
+from leastwise.selection.heldout import ByFold, ByLeverage, HeldOut
+from leastwise.selection.outcome import CHOSEN_BY_SEARCH, Outcome
+from leastwise.selection.plan import Plan
+from leastwise.sources.columns import gaps_in
+from leastwise.sources.opening import Data, open_source
+from leastwise.sources.tables import Columns
+
+T = TypeVar("T")
+Model = str | Fitted | Outcome
+
+
+@dataclass(frozen=True)
+class Validation:
+    names: list[str]
+    formulas: list[str]
+    rows: Rows
+    design: Design  # any of the models', for the response
+    dealers: Sequence[Dealer]  # one for each repeat; none for leave-one-out by leverage
+    trained: Sequence[Sequence[ByFold | ByLeverage]]
+    method: str
+    grouped: bool
+    remarks: list[str]
+
+    def over_rows(self, task: Callable[[HeldOut], T], merge: Callable[[T, T], T]) -> T:
+        """Run a task on every chunk's held-out errors."""
+        return self._tallied(task, merge)[0]
+
+    def _tallied(self, task: Callable[[HeldOut], T], merge: Callable[[T, T], T]) -> tuple[T, Tally]:
+        held_out = partial(HeldOut.of, self.design, self.dealers, self.trained)
+        values = self.dealers[0].values if self.dealers else ()
+        return self.rows.tallied(lambda frame: task(held_out(frame)), merge, values, placed=True)
+
+    @cached_property
+    def _totals(self) -> tuple["_Totals", Tally]:
+        units = len(self.dealers[0].labels) if self.grouped else 0
+        totals, tally = self._tallied(partial(_Totals.of, units), _Totals.merge)
+        if totals.rows < 2:
+            raise DataError(
+                f"Of the {tally.used} rows, {totals.rows} can be predicted from the other folds: the models have too "
+                "many coefficients or rare levels. Use more folds or fewer terms."
+            )
+        return totals, tally
+
+    @property
+    def n(self) -> int:
+        return self._totals[0].rows
+
+    @property
+    def notes(self) -> list[str]:
+        totals, tally = self._totals
+        notes = [*self.rows.source.notes, *self.remarks, *tally.notes()]
+        if lost := tally.used - totals.rows:
+            notes.append(
+                f"Left out of every model's score: {counted(lost, 'row')} that some model cannot predict, because "
+                "no training row has the same level or combination of values."
+            )
+        return notes
+
+    @property
+    def table(self) -> Columns:
+        totals = self._totals[0]
+        weight, sse = totals.weight, totals.squares
+        rmse, best = np.sqrt(sse / weight), int(sse.argmin())
+        # By the delta method, each RMSE's error is a linear form in a unit's weight and its squared errors.
+        with np.errstate(all="ignore"):
+            forms = np.column_stack((-sse / weight, np.eye(len(sse)))) / (2 * weight * rmse[:, None])
+            products = totals.units.T @ totals.units if self.grouped else totals.units
+            units = len(totals.units) if self.grouped else totals.rows
+            errors = [
+                np.sqrt(np.maximum(np.sum(form @ products * form, axis=1), 0) * units / (units - 1))
+                for form in (forms, forms - forms[best])
+            ]
+            r_squared = 1 - sse / (totals.spread or np.nan)
+        return {
+            "model": self.names,
+            "sse": sse,
+            "rmse": rmse,
+            "mae": totals.sizes / weight,
+            "r_squared": r_squared,
+            "std_error": errors[0],
+            "delta": rmse - rmse[best],
+            "delta_std_error": errors[1],
+        }
+
+    def predictions(self) -> Columns:
+        models, repeats = len(self.names), len(self.trained[0])
+        self.rows.source.check_room(7 * models * repeats)
+        pieces = self.over_rows(lambda held: [(held.frame.rows, held.observed, held.folds, held.errors)], list.__add__)
+        rows, observed, folds, errors = (np.concatenate(parts, axis=-1) for parts in zip(*pieces, strict=True))
+        if self.method == _LEAVE_ONE_OUT:
+            folds = np.arange(len(rows))
+        else:
+            folds = np.array(self.dealers[0].labels)[folds].ravel()
+        return {
+            "model": np.repeat(np.array(self.names, dtype=object), repeats * len(rows)).tolist(),
+            "repeat": np.tile(np.arange(repeats).repeat(len(rows)), models),
+            "fold": np.tile(folds, models),
+            "row": np.tile(rows, models * repeats),
+            "observed": np.tile(observed, models * repeats),
+            "predicted": (observed - errors).ravel(),
+        }
+
+
+@dataclass(frozen=True)
+class _Totals:
+    rows: int
+    weight: float
+    mean: float
+    spread: float
+    squares: Floats
+    sizes: Floats
+    units: Floats  # cross-products of each row's weight and losses; for groups, each fold's sums of them
+
+    @classmethod
+    def of(cls, folds: int, held: HeldOut) -> "_Totals":
+        weights = np.ones(held.frame.size) if held.frame.weights is None else held.frame.weights
+        weight = float(weights.sum())
+        mean = float(weights @ held.observed) / (weight or 1)
+        losses = np.vstack((weights, (held.errors**2).mean(axis=1) * weights))
+        units = np.array([np.bincount(held.folds[0], row, folds) for row in losses]).T if folds else losses @ losses.T
+        spread, sizes = (
+            float(weights @ (held.observed - mean) ** 2),
+            np.abs(held.errors).mean(axis=1) @ weights,
+        )
+        return cls(held.frame.size, weight, mean, spread, losses[1:].sum(axis=1), sizes, units)
+
+    def merge(self, other: "_Totals") -> "_Totals":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / (weight or 1)
+        return _Totals(
+            self.rows + other.rows,
+            weight,
+            self.mean + share * gap,
+            self.spread + other.spread + self.weight * share * gap**2,
+            self.squares + other.squares,
+            self.sizes + other.sizes,
+            self.units + other.units,
+        )
+
+
+_LEAVE_ONE_OUT = "Leave-one-out cross-validation"
+
+
+def validate(
+    models: Mapping[str, Model],
+    data: Data,
+    folds: Any,
+    groups: Any,
+    repeats: int,
+    seed: int,
+    weights: Any,
+    subset: Any,
+) -> Validation:
+    check_number("repeats", repeats, 1, 1000, whole=True)
+    check_number("seed", seed, 0, whole=True)
+    rows = _shared_rows(list(models.values()), data, weights, subset)
+    loo = isinstance(folds, str) and folds == "loo"
+    split = None if loo else int(folds) if isinstance(folds, Integral) else Values.of(folds, rows.source, "folds")
+    grouping = None if groups is None else Values.of(groups, rows.source, "groups")
+    labellings = [values for values in (split, grouping) if isinstance(values, Values)]
+    rows, entries, remarks = _entries(models, rows, labellings)
+    by_leverage = loo and grouping is None and repeats == 1
+    searches = any(plan for _, plan in entries)
+    dealers = [] if by_leverage and not searches else deal(rows, split, grouping, repeats, seed)
+    trained: list[list[ByFold | ByLeverage]] = []
+    for name, (formula, plan) in zip(models, entries, strict=True):
+        if by_leverage and not plan:
+            fitted = fit_roughly(Specification(formula, rows))
+            design = fitted.design
+            trained.append([ByLeverage(Projector(design, fitted.regression))])
+            continue
+        learnt = learn(formula.nodes, rows)
+        fits = [ByFold.train(formula, plan, learnt, rows, dealer) for dealer in dealers]
+        design = fits[0].design
+        trained.append([*fits])
+        if cut_short := sum(each.unproven for each in fits):
+            remarks.append(f"The search for {name} reached its time limit in {counted(cut_short, 'fold')}.")
+    method = _LEAVE_ONE_OUT if by_leverage else _described(dealers, labellings)
+    if searches:
+        remarks.append("Each search was run again inside every fold, so its score pays for the choosing.")
+    formulas = [str(formula) for formula, _ in entries]
+    return Validation(list(models), formulas, rows, design, dealers, trained, method, grouping is not None, remarks)
+
+
+def _described(dealers: Sequence[Dealer], labellings: Sequence[Values]) -> str:
+    method = f"{len(dealers[0].labels)}-fold cross-validation"
+    if labellings:
+        method += f" by {labellings[0].name}" if labellings[0].columns else f" on given {labellings[0].name}"
+    return method + (f", repeated {len(dealers)} times," if len(dealers) > 1 else "")
+
+
+def _own_rows(model: Fitted | Outcome) -> Rows | None:
+    return model.held_rows if isinstance(model, Fitted) else model.all_rows
+
+
+def _shared_rows(models: Sequence[Model], data: Data, weights: Any, subset: Any) -> Rows:
+    """The data, within every model's subset, under the weights that they share."""
+    made = [model for model in models if not isinstance(model, str)]
+    owns = [rows for model in made if (rows := _own_rows(model))]
+    if data is None and not owns:
+        raise LeastwiseError("Formulas and saved models need data: pass it as data=.")
+    rows = choose_rows(owns[0].source if data is None else open_source(data), weights, subset)
+    for model in made:
+        if isinstance(model, Fitted) and model.reduction.weighted and not model.held_rows and weights is None:
+            raise LeastwiseError("A saved model does not hold its weights. Pass them as weights=.")
+    weightings = [own.sieve.weights for own in owns]
+    if rows.sieve.weights:
+        weightings = [rows.sieve.weights, *filter(None, weightings)]
+    if len({values and values.identity for values in weightings}) > 1:
+        raise DataError("The models have different weights, so their errors do not compare. Give all the same weights.")
+    conditions = [condition for own in (rows, *owns) for condition in own.sieve.conditions]
+    sieve = Sieve({}, next(iter(weightings), None), tuple(conditions))
+    for own in owns:
+        if own.source is not rows.source and own.sieve.request().placed and own.source.count() != rows.source.count():
+            raise DataError("A model has a weight or a subset mark for each row of other data. Leave out data=.")
+    return Rows(rows.source, sieve)
+
+
+def _entries(
+    models: Mapping[str, Model], rows: Rows, labellings: Sequence[Values]
+) -> tuple[Rows, list[tuple[Formula, Plan | None]], list[str]]:
+    """The rows complete for every model, each model's formula and search, and remarks."""
+    entries: list[tuple[Formula, Plan | None]] = []
+    remarks: list[str] = []
+    reserved = [name for values in labellings for name in values.columns]
+    for name, model in models.items():
+        if isinstance(model, str):
+            specification = specify_on(model, rows, reserved)
+            entries.append((specification.formula, None))
+            remarks += [note for note in specification.notes if note not in remarks]
+        elif isinstance(model, Outcome):
+            entries.append((model.largest.formula, model.plan))
+        else:
+            entries.append((model.formula, None))
+            if CHOSEN_BY_SEARCH in model.remarks:
+                remarks.append(f"{name} was chosen on these rows, so its score flatters it. Pass the search itself.")
+    check_one_response([formula for formula, _ in entries])
+    rows = rows.needing([*(node for formula, _ in entries for node in formula.nodes)])
+    for needed in rows.sieve.request().columns:
+        rows.source.require(needed, "the models")
+    for values in labellings:
+        if values.given is None:
+            rows = rows.needing([column(values.name)])
+        elif (gaps := gaps_in(values.given)).any():
+            rows = rows.where(Mask(~gaps))
+    return rows, entries, remarks

@@ -1,0 +1,1 @@
+"""Presentation: text, HTML and plots. Nothing here computes a statistic."""

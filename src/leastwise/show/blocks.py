@@ -1,0 +1,72 @@
+"""The pieces of a summary, in plain text, before they become terminal output or HTML."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from leastwise.sources.tables import Columns, plain
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Notes:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table. Its first `labels` columns name the rows; `prose`, if given, has a sentence for each row."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    labels: int = 1
+    prose: Sequence[str] = ()
+
+
+Block = Heading | Paragraph | Notes | Grid
+Format = Callable[[Any], str]
+
+
+def number(value: float, digits: int = 4) -> str:
+    """At least this many significant digits, in fixed notation unless that is unwieldy."""
+    if value == 0 or not math.isfinite(value):
+        return f"{value + 0.0:g}"
+    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits - 1}e}"))))
+    return f"{value:.{max(digits - 1 - magnitude, 0)}f}" if -4 <= magnitude < 10 else f"{value:.{digits - 1}e}"
+
+
+def score(value: float) -> str:
+    return f"{value:.2f}"
+
+
+def share(value: float) -> str:
+    return f"{value:.4f}"
+
+
+def p_value(value: float) -> str:
+    return "<1e-300" if value < 1e-300 else f"{value:.1e}" if value < 1e-4 else f"{value:.4f}"
+
+
+def stars(value: float) -> str:
+    return next((mark for limit, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if value < limit), "")
+
+
+def cell(value: Any, form: Format = str) -> str:
+    """An empty cell stays empty."""
+    return "" if plain(value) is None and not (isinstance(value, float) and math.isinf(value)) else form(value)
+
+
+def grid(table: Columns, columns: Mapping[str, tuple[str, Format]], labels: int = 1) -> Grid:
+    """`columns` gives, for each heading, the table's column and its format."""
+    cells = [[cell(value, form) for value in table[name]] for name, form in columns.values()]
+    return Grid(list(columns), list(zip(*cells, strict=True)), labels)
