@@ -70,9 +70,7 @@ class Case:
         widths = rng.choice([0, 1, 1, 1, 2, 3], terms) if rng.random() < 0.5 else np.ones(terms, dtype=int)
         owner, columns = np.repeat(np.arange(terms), widths), int(widths.sum())
         n = int(rng.integers(4, max(columns, 5)) if kind == "wide" else columns + rng.integers(5, 60))
-        correlation = rng.choice(
-            {"correlated": [0.8, 0.99], "collinear": [0.9999, 1 - 1e-9]}.get(kind, [0.3])
-        )
+        correlation = rng.choice({"correlated": [0.8, 0.99], "collinear": [0.9999, 1 - 1e-9]}.get(kind, [0.3]))
         x = autoregressive(rng, n, columns, correlation)
         if kind == "aliased" or (kind == "perfect" and rng.random() < 0.3):
             for _ in range(rng.integers(1, 4) if columns > 2 else 0):
@@ -227,9 +225,7 @@ def check_choose_each(seeds: range) -> None:
         assert chosen is not None
         single = replace(case.search, top=1, by_size=False)
         for at in (0, 1, 30, 63, 64, 69):
-            np.testing.assert_array_equal(
-                chosen[at], single.rank(replace(case.problem, y=responses[:, at])).models[0]
-            )
+            np.testing.assert_array_equal(chosen[at], single.rank(replace(case.problem, y=responses[:, at])).models[0])
 
 
 def test_choose_each_agrees_with_rank() -> None:

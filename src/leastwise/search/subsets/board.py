@@ -38,16 +38,16 @@ class Board(NamedTuple):
 
 def empty_board(problem: Problem, scorer: Scorer, top: int, by_size: bool) -> Board:
     p = np.arange(min(problem.x.shape) + 1) + problem.intercept
-    unit, tilt, charge = replace(scorer, yardstick=np.ones(1)), np.zeros(len(p)), np.zeros(len(p))
+    unit = replace(scorer, yardstick=np.ones(1))
+    tilt: Floats = np.zeros(len(p))
+    charge: Floats = np.zeros(len(p))
     if scorer.name == "cp":
         charge = unit.cost(0.0, p)
     elif scorer.name == "adjr2":
         tilt = np.log(unit.cost(1e100, p) / 1e100)  # so large an RSS hides the constant
     else:
         tilt = unit.cost(scorer.n, p) / scorer.n
-    tilt = np.where(
-        np.isfinite(tilt), tilt, 1e100 * (p + 1)
-    )  # models with no score come last, smallest first
+    tilt = np.where(np.isfinite(tilt), tilt, 1e100 * (p + 1))  # models with no score come last, smallest first
     lists = len(p) if by_size else 1
     slots = lists * top
     return Board(

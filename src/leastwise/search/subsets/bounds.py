@@ -148,9 +148,7 @@ def sum_smallest(vectors: Floats, m: int) -> None:
         cost, place, ahead = load(vectors, COST, at), positions(at), zeros()
         for k in range(m):
             other = cell(vectors, COST, k)
-            ahead = ahead + if_less(
-                other, cost, 1.0, if_less(cost, other, 0.0, if_less(float(k), place, 1.0, 0.0))
-            )
+            ahead = ahead + if_less(other, cost, 1.0, if_less(cost, other, 0.0, if_less(float(k), place, 1.0, 0.0)))
         store(vectors, PULL, at, ahead)
     for k in range(m):
         vectors[SUMS, int(cell(vectors, PULL, k)) + 1] = cell(vectors, COST, k)

@@ -90,7 +90,5 @@ def suspend(design: Design, frames: Frames, stack: Stack, deepest: int, trust: f
                 rise = max(rise, vectors[COEFFICIENT, j] ** 2 / vectors[DIAGONAL, j])
         for verdict in range(OUT, IN + 1 if level == deepest else IN):
             rss = (values[RSS] + (rise if verdict == OUT else 0.0)) * trust
-            at = defer(
-                stack, frames.statuses[level], counts[LOW], counts[HIGH], rss, values[BASE], values[PRICE]
-            )
+            at = defer(stack, frames.statuses[level], counts[LOW], counts[HIGH], rss, values[BASE], values[PRICE])
             decide(stack.statuses[at], design.needs, counts[BRANCH], verdict)

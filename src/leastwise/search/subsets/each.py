@@ -77,9 +77,7 @@ def allowed_models(rules: Rules) -> Bools:
     choices = [(True,) if kept else (True, False) for kept in rules.keep]
     models = np.array(list(itertools.product(*choices)), dtype=bool)
     higher, lower = rules.needs.reshape(-1, 2).T
-    allowed: Bools = (models.sum(axis=1) <= rules.max_terms) & (models[:, higher] <= models[:, lower]).all(
-        axis=1
-    )
+    allowed: Bools = (models.sum(axis=1) <= rules.max_terms) & (models[:, higher] <= models[:, lower]).all(axis=1)
     return models[allowed]
 
 

@@ -50,7 +50,7 @@ def gather(design: Design, factor: Factor, status: Ints) -> tuple[int, int]:
     return fixed, end
 
 
-@kernel
+@inline
 def clearance(design: Design, factor: Factor, row: int, rank: int) -> float:
     """A row's residual over the rounding error that it may hold: at most 1 if it is aliased."""
     factor.lengths[row] = dot(factor.residuals, row, factor.residuals, row, design.rows)
@@ -96,7 +96,7 @@ def regress(factor: Factor, responses: Floats, which: int, first: int, rank: int
 
 @inline
 def factor_work(design: Design, pivots: int, columns: int) -> int:
-    return 100 + 2 * len(design.owner) + (pivots + 1) * (columns - pivots // 2 + 4) * (4 + design.rows // 16)
+    return 100 + 2 * len(design.owner) + (pivots + 1) * (columns - pivots // 2 + 4) * (7 + design.rows // 12)
 
 
 @kernel
@@ -109,8 +109,6 @@ def measure(design: Design, factor: Factor, model: Ints, responses: Floats, whic
 
 
 @kernel
-def measure_all(
-    design: Design, factor: Factor, models: Ints, responses: Floats, rss: Floats, sizes: Ints
-) -> None:
+def measure_all(design: Design, factor: Factor, models: Ints, responses: Floats, rss: Floats, sizes: Ints) -> None:
     for row in range(len(models)):
         rss[row], sizes[row] = measure(design, factor, models[row], responses, 0)

@@ -22,7 +22,7 @@ _VECTOR = ir.VectorType(ir.DoubleType(), PACK)
 _LANE = ir.IntType(32)
 
 
-class _Pack(types.Type):  # type: ignore[misc]
+class _Pack(types.Type):
     pass
 
 
@@ -98,16 +98,12 @@ def _root(builder: Any, pack: Any) -> Any:
 
 
 _define(packs.load, 3, _PACK, lambda b, *place: b.load(_pack_address(b, *place), align=8))
-_define(
-    packs.store, 4, types.none, lambda b, m, i, j, pack: b.store(pack, _pack_address(b, m, i, j), align=8)
-)
+_define(packs.store, 4, types.none, lambda b, m, i, j, pack: b.store(pack, _pack_address(b, m, i, j), align=8))
 _define(packs.cell, 3, types.float64, lambda b, *place: b.load(_address(b, *place)))
 _define(packs.zeros, 0, _PACK, lambda b: _VECTOR(None))
 _define(packs.total, 1, types.float64, _total)
 _define(packs.positions, 1, _PACK, _positions)
-_define(
-    packs.if_less, 4, _PACK, lambda b, x, y, then, other: b.select(b.fcmp_ordered("<", x, y), then, other)
-)
+_define(packs.if_less, 4, _PACK, lambda b, x, y, then, other: b.select(b.fcmp_ordered("<", x, y), then, other))
 _define(packs.root, 1, _PACK, _root)
 _define(operator.add, 2, _PACK, ir.IRBuilder.fadd)
 _define(operator.sub, 2, _PACK, ir.IRBuilder.fsub)

@@ -64,9 +64,7 @@ def positions(start: int) -> Floats:
     return np.arange(start, start + PACK, dtype=float)
 
 
-def if_less(
-    left: Floats | float, right: Floats | float, then: Floats | float, other: Floats | float
-) -> Floats:
+def if_less(left: Floats | float, right: Floats | float, then: Floats | float, other: Floats | float) -> Floats:
     return np.where(left < right, then, other)
 
 

@@ -67,9 +67,7 @@ def narrow(counts: Ints, limit: Floats, base: float, price: float) -> bool:
 
 
 @inline
-def tighten(
-    design: Design, board: Board, frames: Frames, level: int, trust: float, room: int
-) -> tuple[float, int]:
+def tighten(design: Design, board: Board, frames: Frames, level: int, trust: float, room: int) -> tuple[float, int]:
     """Improve the dual, trimming sizes on the way. Returns z'Mz for the costs that it leaves, and the work."""
     inverse, vectors, counts = frames.inverses[level], frames.vectors[level], frames.counts[level]
     m, fixed, values = counts[COLUMNS], counts[FIXED], frames.values[level]
@@ -100,9 +98,7 @@ def tighten(
 
 
 @inline
-def choose(
-    design: Design, board: Board, frames: Frames, level: int, trust: float, room: int, offset: float
-) -> int:
+def choose(design: Design, board: Board, frames: Frames, level: int, trust: float, room: int, offset: float) -> int:
     """Bound each size on its own, and decide the terms that no size could have otherwise."""
     vectors, status, counts = frames.vectors[level], frames.statuses[level], frames.counts[level]
     m, fixed, rss, owners = counts[COLUMNS], counts[FIXED], frames.values[level, RSS], frames.owners[level]

@@ -19,13 +19,13 @@ from leastwise.search.subsets.tree import explore
 
 _FIRST_TURN, _LONGEST_TURN = 500_000, 20_000_000
 _FEWEST_LANES, _MOST_LANES = 4, 64
-BRIEF = 200  # with no more columns than this, no node takes long
+_BRIEF = 200  # with no more columns than this, no node takes long
 
 
 class Rounds:
     def __init__(self, design: Design, board: Board, response: Floats, root: Ints) -> None:
         self.design, self.board, self.response = design, board, response
-        self.lanes = [stack_of(root[None], np.array([0, len(board.limit) - 1]), 0.0)]
+        self.lanes = [self._lane(root)]
         self.factor = empty_factor(design)
         self.memory = {0: (self.factor, empty_frames(design, len(root)))}  # by thread
         self.series, self.stop = no_series(root, self.factor), np.zeros(1, dtype=np.intp)
@@ -43,29 +43,15 @@ class Rounds:
 
     def play(self, allowance: float, deadline: float) -> None:
         """One round, of about `allowance` work at most."""
-        columns = len(self.design.owner)
         self._deal(min(max(self.work // (4 * _LONGEST_TURN), _FEWEST_LANES), _MOST_LANES))
-        # A turn must be long enough to repay factoring its nodes afresh.
-        turn = min(
-            max(self.work // 8, _FIRST_TURN + 2 * min(columns, 512) ** 3), _LONGEST_TURN + columns**3 // 4
-        )
-        turn = int(max(min(turn, allowance / len(self.lanes)), 1))
-        boards = [self.board] + [copy_of(self.board) for _ in self.lanes[1:]]
-        arrivals, done = self.board.arrivals.copy(), [0] * len(boards)
-        search = runtime.fastest(explore)
-
-        def job(lane: int, worker: int) -> None:
-            done[lane] = int(search(*self._arguments(boards[lane], self.lanes[lane], worker, turn)))
-
-        if search is explore:
-            runtime.interpret(job, len(boards), deadline)
-        else:
-            runtime.share(job, len(boards), self.stop, deadline, brief=columns <= BRIEF)
-        for board in boards[1:]:
-            slots = np.flatnonzero(board.arrivals != arrivals)
-            self.offer(board.models[slots], board.sizes[slots], board.rss[slots])
-        self.work += sum(done)
+        refactoring = len(self.design.owner) ** 3  # a turn must be long enough to repay this
+        turn = min(max(self.work // 8, _FIRST_TURN + 2 * refactoring), _LONGEST_TURN + refactoring // 4)
+        self._search(self.lanes, min(turn, allowance / len(self.lanes)), deadline)
         self.lanes = [lane for lane in self.lanes if lane.height[0]]
+
+    def visit(self, nodes: list[Ints], allowance: float, deadline: float) -> None:
+        """Look for better models below these nodes, for a turn each. This proves nothing."""
+        self._search([self._lane(node) for node in nodes], min(_LONGEST_TURN, allowance / len(nodes)), deadline)
 
     def offer(self, models: Ints, sizes: Ints, rss: Floats) -> None:
         runtime.fastest(offer_all)(self.board, models, sizes, rss)
@@ -83,6 +69,26 @@ class Rounds:
         left = float(np.sum((7 / 6) ** np.minimum(free, 1000)))
         self.most_left = max(self.most_left, left)
         return 1 - left / self.most_left
+
+    def _lane(self, node: Ints) -> Stack:
+        return stack_of(node[None], np.array([0, len(self.board.limit) - 1]), 0.0)
+
+    def _search(self, lanes: list[Stack], turn: float, deadline: float) -> None:
+        boards = [self.board] + [copy_of(self.board) for _ in lanes[1:]]
+        arrivals, done, budget = self.board.arrivals.copy(), [0] * len(boards), int(max(turn, 1))
+        search = runtime.fastest(explore)
+
+        def job(lane: int, worker: int) -> None:
+            done[lane] = int(search(*self._arguments(boards[lane], lanes[lane], worker, budget)))
+
+        if search is explore:
+            runtime.interpret(job, len(boards), deadline)
+        else:
+            runtime.share(job, len(boards), self.stop, deadline, brief=len(self.design.owner) <= _BRIEF)
+        for board in boards[1:]:
+            slots = np.flatnonzero(board.arrivals != arrivals)
+            self.offer(board.models[slots], board.sizes[slots], board.rss[slots])
+        self.work += sum(done)
 
     def _arguments(self, board: Board, stack: Stack, worker: int, budget: int) -> tuple[object, ...]:
         if worker not in self.memory:

@@ -55,9 +55,7 @@ def repays_compiling(function: Kernel, columns: int) -> bool:
     return native.is_cached(function)
 
 
-def compile_kernels(
-    calls: Sequence[Call], deadline: float, waiting: Callable[[], None] = lambda: None
-) -> bool:
+def compile_kernels(calls: Sequence[Call], deadline: float, waiting: Callable[[], None] = lambda: None) -> bool:
     """Compile by making calls that do nothing. False if the deadline came first: compiling then carries on."""
     done: Future[None] = Future()
 

@@ -1,7 +1,7 @@
 """Good models to start from, and to fall back on: every stepwise walk, and then swaps of one term for another."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +18,7 @@ class Seeds:
     problem: Problem
     rules: Rules
     criterion: Criterion
+    report: Callable[[], None]  # called between steps, to show progress
     models: list[Bools] = field(default_factory=list)
     rss: list[float] = field(default_factory=list)
     p: list[int] = field(default_factory=list)
@@ -60,12 +61,14 @@ class Seeds:
             others = np.flatnonzero(self.rules.movable(without.model) & ~without.model)
             rss, p, _ = without.outcomes(others, y, left)
             cost = scorer.cost(rss[:, 0] * (1 + 100 * TIE), p)
+            self.report()
             self.work += 100_000 + 3 * problem.x.size
             yield flipped(without.model, others[cost.argmin()]) if cost.min() < end.cost[-1] else None
 
     def _walk(self, start: Bools, direction: str) -> list[Step]:
         """Walk, and note the models on the way and those next to the end."""
         steps = Stepwise(self.rules, start, self.criterion, direction).walk(self.problem)
+        self.report()
         end = steps[-1]
         self.ends.append(end)
         self.models += [step.model for step in steps] + [flipped(end.model, term) for term in end.terms]

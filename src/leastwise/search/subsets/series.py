@@ -21,9 +21,7 @@ class Series(NamedTuple):
 
 def no_series(root: Ints, factor: Factor) -> Series:
     """For a search of one response, which carries on from the board as it stands."""
-    return Series(
-        root, np.zeros(0), np.zeros((0, len(root)), dtype=np.int8), factor, np.zeros(1, dtype=np.intp)
-    )
+    return Series(root, np.zeros(0), np.zeros((0, len(root)), dtype=np.int8), factor, np.zeros(1, dtype=np.intp))
 
 
 @kernel

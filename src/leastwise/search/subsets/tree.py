@@ -61,7 +61,7 @@ def explore(
         at = stack.height[0]
         low, high, bound = stack.spans[at, 0], stack.spans[at, 1], stack.bounds[at, 0]
         work += 50 + len(status)
-        while low <= high and bound > board.limit[high]:
+        while low <= high and max(bound, board.floor) > board.limit[high]:
             high -= 1
         if low > high or count(stack.statuses[at], IN) > design.max_terms:
             continue
@@ -117,10 +117,10 @@ def expand(
     rss = regress(factor, responses, which, 0, size)
     work = factor_work(design, size, end) + offer(board, frames.model, size, rss)
     low, high = max(low, size), min(high, size + min(end - fixed, room * design.widest))
-    branch = strongest_addition(design, board, factor, status, fixed, end, size, rss)
+    branch = strongest_addition(design, board, factor, status, fixed, end, size, high, rss)
     if branch == PRUNED:
         return 0.0, work
-    if room > 2 and end - fixed <= min(design.rows - size, MOST_COLUMNS):
+    if room > 2 and high > size + 1 and end - fixed <= min(design.rows - size, MOST_COLUMNS):
         rank, branch, error = factor_free(design, factor, frames, fixed, end, size)
         work += 2 * factor_work(design, rank - size, end - fixed)
         if branch == PRUNED:
@@ -141,32 +141,32 @@ def expand(
 
 @kernel
 def strongest_addition(
-    design: Design, board: Board, factor: Factor, status: Ints, fixed: int, end: int, rank: int, rss: float
+    design: Design, board: Board, factor: Factor, status: Ints, fixed: int, end: int, size: int, high: int, rss: float
 ) -> int:
     """The free term whose column would lower RSS most, or PRUNED if none is left. Fills `unexplained`.
 
-    With room for just one more term, single columns that would not get on the board are put out.
+    A column that would have to be the last is put out, unless it would get the model on the board.
     """
-    closing = count(status, IN) + 1 == design.max_terms
+    last_term, response = count(status, IN) + 1 == design.max_terms, len(factor.columns)
     branch, strongest = PRUNED, -1.0
     for row in range(fixed, end):
         term, gain = design.owner[factor.columns[row]], 0.0
         factor.unexplained[row] = 0.0
-        if rank < design.rows and clearance(design, factor, row, rank) > 1:
+        if size < design.rows and clearance(design, factor, row, size) > 1:
             factor.unexplained[row] = factor.lengths[row]
-            gain = dot(factor.residuals, row, factor.residuals, len(factor.columns), design.rows) ** 2
-            gain /= factor.lengths[row]
+            gain = dot(factor.residuals, row, factor.residuals, response, design.rows) ** 2 / factor.lengths[row]
             alone = (row == fixed or design.owner[factor.columns[row - 1]] != term) and (
                 row == end - 1 or design.owner[factor.columns[row + 1]] != term
             )
-            if closing and alone and rss * (1 - 1e-9) - gain > board.limit[rank + 1]:
+            closing = size + 1 == high or (last_term and alone)
+            if size >= high or (closing and rss * (1 - 1e-9) - gain > board.limit[size + 1]):
                 status[term] = OUT
         if status[term] == FREE and gain > strongest:
             branch, strongest = term, gain
-    if closing:
-        for pair in range(len(design.needs)):
-            if status[design.needs[pair, 1]] != IN:
-                status[design.needs[pair, 0]] = OUT
+    for pair in range(len(design.needs)):
+        needed = status[design.needs[pair, 1]]
+        if needed == OUT or (last_term and needed == FREE):
+            status[design.needs[pair, 0]] = OUT
     if branch == PRUNED or status[branch] != FREE:
         branch = PRUNED
         for term in range(len(status)):

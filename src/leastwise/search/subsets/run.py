@@ -1,0 +1,134 @@
+"""One search from start to finish: what to do next while time and work last, and what it has shown at the end.
+
+Most searches are over before seeding would be. One that is not gets the stepwise walks and swaps, and from then on
+shares its work between the tree and the best model's neighbourhoods, for as long as those keep paying.
+"""
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.search.criteria import Criterion
+from leastwise.search.problem import TIE, Problem, Rules
+from leastwise.search.subsets import runtime
+from leastwise.search.subsets.board import ranked_slots
+from leastwise.search.subsets.factor import measure_all
+from leastwise.search.subsets.neighbourhoods import neighbourhood, neighbourhood_work
+from leastwise.search.subsets.rounds import Rounds
+from leastwise.search.subsets.seeds import Seeds
+from leastwise.search.subsets.tree import explore
+
+_SEED_AFTER = 100_000_000
+_MANY_COLUMNS = 100  # with more, seeding comes first, and LAPACK rescores faster than the kernel
+_VISITS = 8  # neighbourhoods in a round
+_PROGRESS_EVERY = 0.1
+
+
+@dataclass
+class Run:
+    problem: Problem
+    rules: Rules
+    criterion: Criterion
+    rounds: Rounds
+    deadline: float
+    work_limit: float
+
+    def search(self, progress: Callable[[float], None] | None) -> None:
+        rounds, columns, seeded = self.rounds, len(self.problem.owner), False
+        began = reported = time.monotonic()
+        share, tree_work, visit_work, paid_at = 0.0, 0, 0, 0
+
+        def report() -> None:
+            nonlocal reported, share
+            if progress is not None and (now := time.monotonic()) >= reported + _PROGRESS_EVERY:
+                spent = max((now - began) / max(self.deadline - began, 1e-9), rounds.work / max(self.work_limit, 1))
+                reported, share = now, min(max(share, rounds.share_done(), spent), 1.0)
+                progress(share)
+
+        with self._one_blas_thread():
+            while rounds.lanes:
+                before = rounds.work
+                over = time.monotonic() >= self.deadline or before >= self.work_limit
+                if not seeded and (over or columns > _MANY_COLUMNS or before >= _SEED_AFTER):
+                    self._seed(report)
+                    seeded = True
+                elif over:
+                    return
+                elif not runtime.is_compiled(measure_all) and runtime.repays_compiling(explore, columns):
+                    runtime.compile_kernels(rounds.idle_calls(), self.deadline, report)
+                elif tree_work >= _SEED_AFTER and visit_work <= 3 * paid_at + tree_work // 8:
+                    improved = self._visit()
+                    visit_work += rounds.work - before
+                    paid_at = visit_work if improved else paid_at
+                else:
+                    rounds.play(self.work_limit - before, self.deadline)
+                    tree_work += rounds.work - before
+                report()
+
+    def rescored(self) -> tuple[Bools, Floats, Ints]:
+        """The board's models, with RSS and p from a fresh QR of each."""
+        problem, rounds, board = self.problem, self.rounds, self.rounds.board
+        slots = ranked_slots(board)
+        models, rss, sizes = board.models[slots], board.rss[slots], board.sizes[slots]
+        if len(problem.owner) <= (_MANY_COLUMNS if runtime.is_compiled(measure_all) else runtime.SMALL):
+            runtime.fastest(measure_all)(rounds.design, rounds.factor, models, rounds.response, rss, sizes)
+        else:
+            with self._one_blas_thread():
+                for row, model in enumerate(models.astype(bool)):
+                    rss[row], p = problem.measure(model)
+                    sizes[row] = p - problem.intercept
+        return models.astype(bool), np.maximum(rss, problem.rss_floor), sizes + problem.intercept
+
+    def gap(self, rss: float, p: int) -> float:
+        """How far below this model's cost the open nodes' bounds reach; never quite 0."""
+        problem, scorer = self.problem, self.criterion.on(self.problem)
+        _, spans, bounds = self.rounds.open_nodes()
+        cost, least = scorer.cost(rss, p).item(), math.inf
+        for size in range(spans[:, 0].min(), spans[:, 1].max() + 1):
+            flat, base, price = bounds[(spans[:, 0] <= size) & (size <= spans[:, 1])].T
+            if len(flat):
+                bound = max(np.maximum(flat, base - price * size).min(), problem.largest[0]) * (1 - TIE)
+                least = min(least, scorer.cost(bound, size + problem.intercept).item())
+        return max(cost - least, TIE) if math.isfinite(cost) else TIE
+
+    def _seed(self, report: Callable[[], None]) -> None:
+        problem, rounds = self.problem, self.rounds
+        seeds = Seeds(problem, self.rules, self.criterion, report)
+        seeds.walk_all()
+        seeds.swap(self.deadline, min((self.work_limit - rounds.work) / 2, 10 * _SEED_AFTER))
+        rss, p = np.array(seeds.rss), np.array(seeds.p, dtype=np.intp)
+        # Best first, so that few of them displace another.
+        order = np.argsort(self.criterion.on(problem).cost(rss, p), kind="stable")
+        rounds.offer(np.array(seeds.models, dtype=np.int8)[order], p[order] - problem.intercept, rss[order])
+        rounds.work += seeds.work
+
+    def _visit(self) -> bool:
+        """Search some neighbourhoods of the best model. Returns whether they held a better one."""
+        rounds, model = self.rounds, self._best()
+        nodes: list[Ints] = []
+        rng = np.random.default_rng(rounds.work)
+        while not nodes or (len(nodes) < _VISITS and time.monotonic() < self.deadline):
+            nodes.append(neighbourhood(self.problem, self.rules, model, rng))
+            rounds.work += neighbourhood_work(self.problem, model)
+        rounds.visit(nodes, self.work_limit - rounds.work, self.deadline)
+        return not np.array_equal(model, self._best())
+
+    def _best(self) -> Bools:
+        board, slots = self.rounds.board, ranked_slots(self.rounds.board)
+        cost = self.criterion.on(self.problem).cost(board.rss[slots], board.sizes[slots] + self.problem.intercept)
+        best: Bools = board.models[slots[cost.argmin()]].astype(bool)
+        return best
+
+    def _one_blas_thread(self) -> AbstractContextManager[object]:
+        """NumPy's and SciPy's threads spin between calls, against each other and against the search's."""
+        if len(self.problem.owner) <= _MANY_COLUMNS:
+            return nullcontext()
+        from threadpoolctl import threadpool_limits
+
+        limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
+        return limits
