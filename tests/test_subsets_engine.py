@@ -11,21 +11,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.core.arrays import Bools, Floats, Ints, triangle
 from leastwise.search.criteria import SCORES, Criterion
 from leastwise.search.problem import Problem, Rules, with_needs
 from leastwise.search.stepwise import Stepwise
-from leastwise.search.subsets import BestSubsets, Ranking, frames, rounds, runtime
+from leastwise.search.subsets import BestSubsets, Ranking, frames, neighbourhoods, rounds, run, runtime
 
 KINDS = ("plain", "correlated", "collinear", "aliased", "wide", "perfect", "orthogonal")
 
 
 def problem_of(x: Floats, y: Floats, owner: Ints, terms: int, intercept: bool = True) -> Problem:
     n = len(y)
-    factor = np.linalg.qr(np.column_stack([np.ones((n, int(intercept))), x, y]), mode="r")
-    factor = factor[int(intercept) :, int(intercept) :]
+    first = int(intercept)
+    factor = triangle(np.column_stack([np.ones((n, first)), x, y]))[first:, first:]
     noise = 1e-13 * np.linalg.norm(x, axis=0)
-    return Problem(factor[:, :-1], factor[:, -1], noise, owner, terms, n, intercept, 1e-22 * (y @ y) + 1e-200)
+    return Problem(factor[:, :-1], factor[:, -1], noise, owner, terms, n, intercept, 1e-22 * float(y @ y) + 1e-200)
 
 
 def free_rules(terms: int, max_terms: int | None = None) -> Rules:
@@ -92,7 +92,7 @@ class Case:
         search = BestSubsets(random_rules(rng, terms), criterion, top, by_size)
         return cls(x, y, problem_of(x, y, owner, terms, bool(rng.random() < 0.8)), search)
 
-    def enumerate(self) -> tuple[Bools, Floats, Ints]:
+    def enumerate(self) -> tuple[Bools, Floats, Ints, triangle]:
         """Every allowed model, in the order that breaks ties, fitted to the rows by SVD."""
         problem, rules = self.problem, self.search.rules
         models = np.array(list(itertools.product([True, False], repeat=problem.terms)))
@@ -213,11 +213,8 @@ def test_never_worse_than_stepwise(name: str) -> None:
         assert best_cost(search, problem, found) <= end.cost[-1] + 1e-9
 
 
-def check_choose_each(seeds: range) -> None:
-    for seed in seeds:
-        case = Case.draw(seed, 8 if seed % 3 else 13)
-        if not runtime.repays_compiling(print, 0) and case.problem.terms > 8:
-            continue
+def check_choose_each(cases: list[Case]) -> None:
+    for seed, case in enumerate(cases):
         angles = np.linspace(0, np.pi / 2, 70)
         other = np.random.default_rng(seed).normal(size=len(case.problem.y))
         responses = np.outer(case.problem.y, np.cos(angles)) + np.outer(other, np.sin(angles))
@@ -229,11 +226,11 @@ def check_choose_each(seeds: range) -> None:
 
 
 def test_choose_each_agrees_with_rank() -> None:
-    check_choose_each(range(4000, 4140))
+    check_choose_each([Case.draw(seed, 13) for seed in range(4000, 4140)])
 
 
 def test_choose_each_without_compiling(interpreted: pytest.MonkeyPatch) -> None:
-    check_choose_each(range(5000, 5021))
+    check_choose_each([Case.draw(seed, 7) for seed in range(5000, 5021)])
 
 
 @pytest.mark.parametrize("terms", [6, 20])
@@ -264,13 +261,42 @@ def test_perfect_fit_does_not_list_its_ties(name: str, by_size: bool, width: int
     assert np.flatnonzero(found.models[found.p == 1 + 3 * width][0]).tolist() == [0, 7, 30]
 
 
+def test_perfect_fit_with_more_columns_than_rows() -> None:
+    x = np.random.default_rng(0).normal(size=(40, 120))
+    problem = problem_of(x, x[:, 5] + x[:, 100], np.arange(120), 120)
+    found = BestSubsets(free_rules(120, 10), Criterion("bic")).rank(problem, work_limit=10**9)
+    assert found.proven and np.flatnonzero(found.models[1]).tolist() == [0, 5, 100]
+
+
+@pytest.mark.parametrize("name", SCORES)
+@pytest.mark.parametrize("max_terms", [4, 9, 40])
+def test_agrees_with_the_best_of_each_size(name: str, max_terms: int) -> None:
+    """Too many terms to enumerate, but the two searches prune quite differently."""
+    problem, criterion = hard_problem(40), Criterion(name)
+    sizes = BestSubsets(free_rules(40), criterion, 5, by_size=True).rank(problem)
+    allowed = sizes.p <= max_terms + 1
+    order = np.argsort(criterion.on(problem).cost(sizes.rss, sizes.p)[allowed])
+    found = BestSubsets(free_rules(40, max_terms), criterion, 5).rank(problem)
+    np.testing.assert_array_equal(found.models, sizes.models[allowed][order[:5]])
+
+
+def test_neighbourhoods_keep_the_rules(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(run, "_SEED_AFTER", 1000)
+    monkeypatch.setattr(rounds, "_LONGEST_TURN", 2000)
+    monkeypatch.setattr(neighbourhoods, "_RELEASED", 3)
+    monkeypatch.setattr(neighbourhoods, "_INVITED", 2)
+    for seed in range(6000, 6070):
+        case = Case.draw(seed)
+        case.check(case.search.rank(case.problem))
+
+
 def test_no_terms() -> None:
     problem = problem_of(np.zeros((5, 0)), np.arange(5.0), np.arange(0), 0)
     found = BestSubsets(free_rules(0), Criterion()).rank(problem)
     assert found.proven and found.models.shape == (1, 0) and found.rss[0] == pytest.approx(10)
 
 
-def test_an_interruption_leaves_the_engine_usable(monkeypatch: pytest.MonkeyPatch) -> None:
+def test_an_interruption_leaves_the_engine_usable() -> None:
     def interrupt(share: float) -> None:
         assert 0 <= share <= 1
         raise KeyboardInterrupt

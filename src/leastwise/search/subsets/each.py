@@ -65,11 +65,11 @@ def choose_each(
         chosen[:] = models[best_rows(models, np.array(rss), np.array(p), scorer)]
 
     if not runtime.is_compiled(explore):
-        if free <= _FEW_TERMS and count <= _FEW_RESPONSES and not runtime.repays_compiling(explore, 0):
+        if free <= _FEW_TERMS and count <= _FEW_RESPONSES and not runtime.repays_compiling(explore, free, 0, math.inf):
             runtime.interpret(fit_all, 1, math.inf)
             return chosen.astype(bool)
         runtime.compile_kernels([(explore, arguments(slice(0), 0))], math.inf)
-    runtime.share(search, len(done), stop, math.inf, brief=columns <= runtime.SMALL)
+    runtime.share(search, len(done), stop, math.inf, brief=runtime.is_small(free, columns))
     return None if stop[0] else chosen.astype(bool)
 
 

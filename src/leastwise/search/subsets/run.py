@@ -26,7 +26,7 @@ from leastwise.search.subsets.tree import explore
 _SEED_AFTER = 100_000_000
 _MANY_COLUMNS = 100  # with more, seeding comes first, and LAPACK rescores faster than the kernel
 _VISITS = 8  # neighbourhoods in a round
-_PROGRESS_EVERY = 0.1
+_PROGRESS_EVERY, _RESCORING_GRACE = 0.1, 0.5
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Run:
                     seeded = True
                 elif over:
                     return
-                elif not runtime.is_compiled(measure_all) and runtime.repays_compiling(explore, columns):
+                elif self._should_compile():
                     runtime.compile_kernels(rounds.idle_calls(), self.deadline, report)
                 elif tree_work >= _SEED_AFTER and visit_work <= 3 * paid_at + tree_work // 8:
                     improved = self._visit()
@@ -75,13 +75,17 @@ class Run:
         problem, rounds, board = self.problem, self.rounds, self.rounds.board
         slots = ranked_slots(board)
         models, rss, sizes = board.models[slots], board.rss[slots], board.sizes[slots]
-        if len(problem.owner) <= (_MANY_COLUMNS if runtime.is_compiled(measure_all) else runtime.SMALL):
+        columns = len(problem.owner)
+        if runtime.is_small(problem.terms, columns) or (runtime.is_compiled(measure_all) and columns <= _MANY_COLUMNS):
             runtime.fastest(measure_all)(rounds.design, rounds.factor, models, rounds.response, rss, sizes)
         else:
             with self._one_blas_thread():
-                for row, model in enumerate(models.astype(bool)):
-                    rss[row], p = problem.measure(model)
+                end = max(self.deadline, time.monotonic()) + _RESCORING_GRACE
+                for row in np.argsort(self.criterion.on(problem).cost(rss, sizes + problem.intercept), kind="stable"):
+                    rss[row], p = problem.measure(models[row].astype(bool))
                     sizes[row] = p - problem.intercept
+                    if time.monotonic() > end:  # the rest keep the search's own figures
+                        break
         return models.astype(bool), np.maximum(rss, problem.rss_floor), sizes + problem.intercept
 
     def gap(self, rss: float, p: int) -> float:
@@ -95,6 +99,10 @@ class Run:
                 bound = max(np.maximum(flat, base - price * size).min(), problem.largest[0]) * (1 - TIE)
                 least = min(least, scorer.cost(bound, size + problem.intercept).item())
         return max(cost - least, TIE) if math.isfinite(cost) else TIE
+
+    def _should_compile(self) -> bool:
+        terms, columns = self.problem.terms, len(self.problem.owner)
+        return not runtime.is_compiled(measure_all) and runtime.repays_compiling(explore, terms, columns, self.deadline)
 
     def _seed(self, report: Callable[[], None]) -> None:
         problem, rounds = self.problem, self.rounds

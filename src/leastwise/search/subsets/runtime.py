@@ -17,10 +17,9 @@ from leastwise.core.arrays import Ints
 Kernel = Callable[..., Any]
 Call = tuple[Kernel, tuple[Any, ...]]
 
-SMALL = 32  # with more columns than this, interpreting is hopeless
-_TINY = 16
-# Seconds of interpreting that justify loading cached code, and compiling it.
-_LOAD_AFTER, _COMPILE_AFTER = 0.7, 5.0
+_FEW_TERMS = 16
+# Seconds of interpreting that justify loading cached code, and compiling it; and the seconds that may take.
+_LOAD_AFTER, _COMPILE_AFTER, _COMPILE_TIME = 0.7, 5.0, 30.0
 _POLL = 0.05
 
 _compiled: dict[Kernel, Kernel] = {}
@@ -45,11 +44,18 @@ def interpret(job: Callable[[int, int], None], jobs: int, deadline: float) -> No
             _interpreted_seconds += time.monotonic() - began
 
 
-def repays_compiling(function: Kernel, columns: int) -> bool:
-    if columns > SMALL or _interpreted_seconds > _COMPILE_AFTER:
+def is_small(terms: int, columns: int) -> bool:
+    """Whether interpreting stands a chance."""
+    return columns <= (100 if terms <= _FEW_TERMS else 32)
+
+
+def repays_compiling(function: Kernel, terms: int, columns: int, deadline: float) -> bool:
+    if not is_small(terms, columns):
         return True
-    if columns <= _TINY and _interpreted_seconds <= _LOAD_AFTER:
+    if terms <= _FEW_TERMS and _interpreted_seconds <= _LOAD_AFTER:
         return False
+    if _interpreted_seconds > _COMPILE_AFTER and deadline > time.monotonic() + _COMPILE_TIME:
+        return True
     from leastwise.search.subsets import native
 
     return native.is_cached(function)
