@@ -92,7 +92,7 @@ class Case:
         search = BestSubsets(random_rules(rng, terms), criterion, top, by_size)
         return cls(x, y, problem_of(x, y, owner, terms, bool(rng.random() < 0.8)), search)
 
-    def enumerate(self) -> tuple[Bools, Floats, Ints, triangle]:
+    def enumerate(self) -> tuple[Bools, Floats, Ints]:
         """Every allowed model, in the order that breaks ties, fitted to the rows by SVD."""
         problem, rules = self.problem, self.search.rules
         models = np.array(list(itertools.product([True, False], repeat=problem.terms)))

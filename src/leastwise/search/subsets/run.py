@@ -101,8 +101,9 @@ class Run:
         return max(cost - least, TIE) if math.isfinite(cost) else TIE
 
     def _should_compile(self) -> bool:
-        terms, columns = self.problem.terms, len(self.problem.owner)
-        return not runtime.is_compiled(measure_all) and runtime.repays_compiling(explore, terms, columns, self.deadline)
+        if runtime.is_compiled(explore):  # a search for many responses compiles nothing else
+            return not runtime.is_compiled(measure_all)
+        return runtime.repays_compiling(explore, self.problem.terms, len(self.problem.owner), self.deadline)
 
     def _seed(self, report: Callable[[], None]) -> None:
         problem, rounds = self.problem, self.rounds

@@ -42,7 +42,7 @@ class BestSubsets:
         """The best models. A `work_limit` takes the place of the time limit, and is reproducible."""
         deadline = time.monotonic() + self.time_limit if work_limit is None else math.inf
         scorer = self.criterion.on(problem)
-        board = empty_board(problem, scorer, self._places(), self.by_size)
+        board = empty_board(problem, scorer, self._places(), bool(self.by_size))
         design, response = design_of(problem, self.rules), as_rows(problem.y[:, None])
         rounds = Rounds(design, board, response, root_of(self.rules))
         run = Run(problem, self.rules, self.criterion, rounds, deadline, math.inf if work_limit is None else work_limit)
