@@ -11,11 +11,13 @@ from leastwise.results.adjusted import Adjusted, adjust
 from leastwise.results.comparing import CrossValidation, anova, compare, cross_validate
 from leastwise.results.exploration import Exploration, explore
 from leastwise.results.fit import Fit, lm, load
+from leastwise.results.paper import CoefficientTable, coefficient_table
 from leastwise.results.selection import Selection, best_subsets, step
 
 __version__ = "0.1.0"
 __all__ = [
     "Adjusted",
+    "CoefficientTable",
     "CrossValidation",
     "DataError",
     "Exploration",
@@ -26,6 +28,7 @@ __all__ = [
     "adjust",
     "anova",
     "best_subsets",
+    "coefficient_table",
     "compare",
     "cross_validate",
     "example",

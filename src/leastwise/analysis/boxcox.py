@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtri, exprel
 
-from leastwise.analysis.residuals import Block, over_blocks
+from leastwise.analysis.residuals import Block, over_blocks, summed
 from leastwise.core.arrays import Floats, squares
 from leastwise.errors import DataError, check_number
 from leastwise.model.fitted import Fitted
@@ -78,7 +78,7 @@ def _merge_summaries(first: Floats, second: Floats) -> Floats:
 
 
 def _log_likelihoods(fitted: Fitted, centre: float, powers: Floats) -> Floats:
-    sums = over_blocks(fitted, partial(_transformed_sums, centre, powers), np.add)
+    sums = summed(fitted, partial(_transformed_sums, centre, powers))
     rss: Floats = np.maximum(sums[0] - squares(sums[1:]), 1e-15 * sums[0])
     return -fitted.n / 2 * np.log(rss)
 
@@ -86,7 +86,7 @@ def _log_likelihoods(fitted: Fitted, centre: float, powers: Floats) -> Floats:
 def _transformed_sums(centre: float, powers: Floats, block: Block) -> Floats:
     """For each power, the transformed response's sum of squares, then its projections on the model."""
     safe = np.where(np.abs(powers) < 1e-12, 1e-12, powers)[:, None]
-    transformed = np.expm1(safe * (np.log(block.observed) - centre)) / safe
+    transformed: Floats = np.expm1(safe * (np.log(block.observed) - centre)) / safe
     if not block.regression.system.intercept:
         transformed += centre * exprel(-safe * centre)
     transformed = block.weighted(transformed)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.analysis.curvature import best_remedy
+from leastwise.analysis.curvature import remedies
 from leastwise.analysis.evidence import Evidence, Extremes, gather
 from leastwise.core.arrays import Floats
 from leastwise.core.distributions import chi_squared_p_value, f_test, t_p_value
@@ -17,6 +17,7 @@ from leastwise.sources.tables import Columns
 
 _LEVEL = 0.01  # five tests share about 5%
 _CURVE_SHARE = 0.02
+_HINT_ROWS = 100_000
 _VARIANCE_SWING = 0.3
 _SKEWNESS, _KURTOSIS = 0.5, 1.0
 _CORRELATION = 0.1
@@ -74,12 +75,23 @@ def _linearity(fitted: Fitted, evidence: Evidence) -> Verdict:
     statistic, p_value = map(float, f_test(gain, df, max(curves[2, 2] - gain, 0), left))
     share = gain / curves[2, 2]
     size = f"A curve in the fitted values explains {share:.1%} of the residual variation"
-    if p_value >= _LEVEL or share < _CURVE_SHARE:
-        return Verdict(statistic, p_value, True, f"{size}, {_excuse(p_value)}.")
+    ok = p_value >= _LEVEL or share < _CURVE_SHARE
+    # One predictor can bend while the fitted values do not. On many rows, looking costs more than it finds.
+    bends = [
+        remedy
+        for remedy in (remedies(fitted)[:3] if not ok or fitted.n <= _HINT_ROWS else [])
+        if remedy.share > _CURVE_SHARE and f_test(remedy.share, 1, 1 - remedy.share, left + df - 1)[1] < 0.05
+    ]
+    terms = listed(f"{remedy.term} ({remedy.share:.0%})" for remedy in bends)
+    mends = " or ".join(
+        f"fit.update({_code(f'. ~ . {remedy.change}')})"
+        for remedy in sorted(bends, key=lambda remedy: "log(" not in remedy.change)
+    )
+    if ok:
+        hint = f" But there are signs of a bend in {terms}. Try {mends}." if bends else ""
+        return Verdict(statistic, p_value, True, f"{size}, {_excuse(p_value)}.{hint}")
     advice = "Look for a missing interaction with fit.plot('predictors'), or transform the response: fit.boxcox()."
-    if (remedy := best_remedy(fitted)) and remedy.share > share / 4:
-        advice = f"The bend is clearest in {remedy.term} ({remedy.share:.0%}). Try fit.update({_code(remedy.change)})."
-    return Verdict(statistic, p_value, False, f"{size}. {advice}")
+    return Verdict(statistic, p_value, False, f"{size}. {f'The bend is in {terms}. Try {mends}.' if bends else advice}")
 
 
 def _excuse(p_value: float) -> str:

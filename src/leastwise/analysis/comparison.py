@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,8 @@ def on_common_rows(models: Sequence[Fitted | str], data: Data, weights: Any = No
         rows = fits[0].rows if data is None else choose_rows(open_source(data), weights, subset)
         given = [specify_on(text, rows) for text in texts]
         check_one_response([each.formula for each in given])
-        rows = rows.needing(node for each in (*given, *fits) for node in each.formula.nodes if _has(rows, node))
+        formulas = [each.formula for each in given] + [each.formula for each in fits]
+        rows = rows.needing(node for formula in formulas for node in formula.nodes if _has(rows, node))
         made = iter([fit(replace(each, rows=rows)) for each in given])
         fits = [model if isinstance(model, Fitted) else next(made) for model in models]
     check_one_response([each.formula for each in fits])
@@ -89,7 +91,7 @@ def comparison_table(fits: Mapping[str, Fitted], scale: float | None) -> Columns
 
 
 def nested_table(fits: Sequence[Fitted]) -> Columns:
-    for pair in zip(fits, fits[1:], strict=False):
+    for pair in pairwise(fits):
         smaller, larger = sorted(pair, key=lambda each: each.regression.p)
         if not _is_nested(smaller, larger):
             raise LeastwiseError(
@@ -120,7 +122,7 @@ def _is_nested(smaller: Fitted, larger: Fitted) -> bool:
     if larger.held_rows is None:
         return False
     moved = "".join(f" + ({text})" for text in offsets[0]) + "".join(f" - ({text})" for text in offsets[1])
-    terms = [*large.labels, *small.labels, *([f"I(0{moved})"] if offsets[0] != offsets[1] else [])]
+    terms = [*large.written, *small.written, *([f"I(0{moved})"] if offsets[0] != offsets[1] else [])]
     text = f"{large.response.text} ~ {' + '.join([str(int(small.intercept or large.intercept)), *terms])}"
     try:
         union = expand(text, larger.rows.source.names)

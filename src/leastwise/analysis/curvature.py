@@ -5,9 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.analysis.residuals import Block, over_blocks
+from leastwise.analysis.residuals import Block, summed
 from leastwise.core.arrays import Floats, Ints, squares
 from leastwise.model.fitted import Fitted
+
+# A logarithm costs no coefficient, so it need only do half as well as a square.
+_LOG_PREFERENCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -17,24 +20,32 @@ class Remedy:
     share: float  # of the residual sum of squares that the new column explains
 
 
-def best_remedy(fitted: Fitted) -> Remedy | None:
+def remedies(fitted: Fitted) -> list[Remedy]:
+    """For each numeric term, the better of a logarithm and a square; the most telling first."""
     design, formula, regression = fitted.design, fitted.formula, fitted.regression
     numeric = formula.variables.keys() - design.levels.keys() - design.widths.keys()
     columns = np.array([place for place in regression.kept if design.keys[place][0] in numeric], dtype=np.intp)
     if not len(columns):
-        return None
-    sums = over_blocks(fitted, partial(_candidate_sums, columns), np.add)
+        return []
+    sums = summed(fitted, partial(_candidate_sums, columns))
     remainder = sums[0] - squares(sums[2:])
+    own = np.searchsorted(regression.kept, columns)
     with np.errstate(all="ignore"):
-        shares = np.where(remainder > 1e-9 * sums[0], sums[1] ** 2 / remainder / regression.rss, 0)
-    by_square, by_log = shares.reshape(2, -1)
-    names = [design.keys[place][0] for place in columns]
-    by_log *= [formula.variables[name].kind == "name" for name in names]
-    best = int(np.maximum(by_square, by_log).argmax())
-    name = names[best]
-    if by_log[best] > by_square[best]:
-        return Remedy(name, f". ~ . - {name} + log({name})", float(by_log[best]))
-    return Remedy(name, f". ~ . + I({name}^2)", float(by_square[best])) if by_square[best] else None
+        slopes = np.where(remainder > 1e-9 * sums[0], sums[1] / remainder, 0)
+        gains = np.nan_to_num(slopes * sums[1]).reshape(2, -1)
+        # What it then costs to drop the plain column, once its logarithm is in.
+        inverse, logs = regression.qr.inverse[own], slice(len(columns), None)
+        overlap = np.sum(inverse * sums[2:, logs].T, axis=1)
+        left = regression.shifted[own] - slopes[logs] * overlap
+        swaps = gains[1] - left**2 / (squares(inverse, axis=1) + overlap**2 / remainder[logs])
+    found = []
+    for place, by_square, by_log, by_swap in zip(columns, *gains, swaps, strict=True):
+        name = design.keys[place][0]
+        if formula.variables[name].kind == "name" and by_swap > _LOG_PREFERENCE * by_square:
+            found.append(Remedy(name, f"- {name} + log({name})", by_log / regression.rss))
+        else:
+            found.append(Remedy(name, f"+ I({name}^2)", by_square / regression.rss))
+    return sorted(found, key=lambda remedy: -remedy.share)
 
 
 def _candidate_sums(columns: Ints, block: Block) -> Floats:

@@ -43,7 +43,7 @@ class Evidence:
     residuals: Floats  # all of them, if they are few
 
     def merge(self, other: "Evidence") -> "Evidence":
-        sums = {name: value + other.sums[name] for name, value in self.sums.items()}
+        sums: dict[str, Floats] = {name: value + other.sums[name] for name, value in self.sums.items()}
         sums["lagged"] += self.last * other.first
         extremes = {name: found.merge(other.extremes[name]) for name, found in self.extremes.items()}
         return Evidence(sums, extremes, self.first, other.last, np.append(self.residuals, other.residuals))

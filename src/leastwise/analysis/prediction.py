@@ -97,7 +97,10 @@ class _Predictor:
             if node.text in self.design.levels:
                 usable &= self._is_known(node.text, evaluator.factor(node))
             elif node.arguments or node.value in frame.chunk.flawed:
-                usable &= np.atleast_2d(np.isfinite(evaluator.value(node))).all(axis=0)
+                value = evaluator.value(node)
+                usable &= (
+                    value.codes >= 0 if isinstance(value, Coded) else np.atleast_2d(np.isfinite(value)).all(axis=0)
+                )
         return usable
 
     def _is_known(self, name: str, factor: Coded) -> Bools:

@@ -41,21 +41,16 @@ def _factors(survey: Survey) -> Iterator[str]:
 
 
 def _shapes(survey: Survey) -> Iterator[str]:
-    subject, extremes = survey.subject, []
+    subject = survey.subject
     skewed: dict[str, list[str]] = {"log": [], "log1p": []}
     for place, name in enumerate(subject.numeric):
         of = {key: values[place] for key, values in survey.numbers.items()}
         if of["infinite"]:
-            yield f"{name} is infinite in {counted(of['infinite'], 'row')}, counted here as missing. A fit refuses them."
+            yield f"{name} is infinite in {counted(of['infinite'], 'row')}, counted here as missing."
         if of["min"] == of["max"]:
             yield f"{name} is constant."
         if not of["q1"] < of["q3"] or subject.kinds[name] != "number":
             continue
-        # Beyond Tukey's outer fence, and beyond the reach of this many normal values.
-        reach = (np.sqrt(2 * np.log(survey.rows)) + 1) * of["sd"]
-        for end, quartile in (("min", "q1"), ("max", "q3")):
-            if abs(of[end] - of[quartile]) > 3 * (of["q3"] - of["q1"]) and abs(of[end] - of["mean"]) > reach:
-                extremes.append((abs(of[end] - of["mean"]) / of["sd"], name, of[end], int(of[f"{end}_row"])))
         lopsided = of["q3"] - of["median"] > 1.5 * (of["median"] - of["q1"]) and of["max"] > _WIDE_RATIO * of["min"] > 0
         if of["min"] >= 0 and (lopsided or of["skewness"] > _SKEWNESS) and of["max"] > 5 * of["min"]:
             skewed["log" if of["min"] > 0 else "log1p"].append(subject.variables[name].text)
@@ -63,10 +58,8 @@ def _shapes(survey: Survey) -> Iterator[str]:
         if names:
             verb = "is" if len(names) == 1 else "are"
             yield f"{listed(names)} {verb} skewed to the right. Try a logarithm, as in {function}({names[0]})."
-    extremes = sorted(extremes, reverse=True)[:5]
-    for (distance, name, value, _), label in zip(
-        extremes, subject.source.labels([row for *_, row in extremes]), strict=True
-    ):
+    extremes = survey.extremes
+    for (distance, name, value, _), label in zip(extremes, subject.source.labels(survey.extreme_rows), strict=True):
         yield f"{name} has an extreme value: {value:.7g} for {label}, {distance:.1f} standard deviations from the mean."
 
 

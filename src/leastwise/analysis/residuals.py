@@ -1,5 +1,6 @@
 """Each row's residual, leverage and influence, in closed form."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -171,6 +172,10 @@ def over_blocks(
     projector = Projector(fitted.design, fitted.regression)
     with np.errstate(all="ignore"):
         return fitted.rows.reduce(partial(projector.fold, task, merge), merge, also, placed)
+
+
+def summed(fitted: Fitted, task: Callable[[Block], Floats]) -> Floats:
+    return over_blocks(fitted, task, operator.add)
 
 
 def row_task(fitted: Fitted, measures: Sequence[str], names: Sequence[str], with_input: bool = False) -> RowTask:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from leastwise import limits
-from leastwise.analysis.residuals import Block, over_blocks
+from leastwise.analysis.residuals import Block, over_blocks, summed
 from leastwise.core.arrays import Floats, squares
 from leastwise.design.rows import Values
 from leastwise.errors import DataError, LeastwiseError, check_choice
@@ -32,7 +32,7 @@ def uncertainty_of(fitted: Fitted, vcov: str = "classical", cluster: Any = None)
         return Uncertainty.classical(fitted)
     if cluster is not None:
         return _clustered(fitted, Values.of(cluster, fitted.rows.source, "cluster"))
-    meat, pinned = over_blocks(fitted, partial(_meat, vcov), np.add)
+    meat, pinned = summed(fitted, partial(_meat, vcov))
     root = _sandwich(fitted, meat * (fitted.n / regression.df_residual if vcov == "HC1" else 1))
     # A row of leverage 1 has no residual to show its variance, so whatever rests on it has no standard error.
     spread = regression.spread
@@ -70,16 +70,16 @@ class _Scores:
 
     def summed(self) -> "_Scores":
         labels = pl.concat([labels for labels, _ in self.runs])
-        summed = _by_label(labels, np.hstack([sums for _, sums in self.runs]))
-        if summed.runs[0][1].nbytes > limits.HELD_BYTES:
+        total = _by_label(labels, np.hstack([sums for _, sums in self.runs]))
+        if total.runs[0][1].nbytes > limits.HELD_BYTES:
             raise DataError("There are too many clusters to hold a sum for each. Use vcov='HC1', or wider clusters.")
-        return summed
+        return total
 
 
 def _by_label(labels: pl.Series, scores: Floats) -> _Scores:
     codes = labels.rank("dense").to_numpy().astype(np.intp) - 1
     distinct = labels.unique().sort()
-    sums = np.array([np.bincount(codes, row, len(distinct)) for row in scores]).reshape(-1, len(distinct))
+    sums = np.array([np.bincount(codes, row, len(distinct)) for row in scores], dtype=float).reshape(-1, len(distinct))
     return _Scores([(distinct, sums)])
 
 

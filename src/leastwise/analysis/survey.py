@@ -84,7 +84,7 @@ class Subject:
     def over_sheets(self, task: Callable[[Sheet], T], merge: Callable[[T, T], T]) -> T:
         columns = tuple(dict.fromkeys(name for node in self.variables.values() for name in node.columns))
         groups = [[self.variables[name] for name in names] for names in (self.numeric, self.categorical)]
-        sheet_of = partial(_sheet, *groups)
+        sheet_of = partial(_sheet, groups[0], groups[1])
         with np.errstate(all="ignore"):
             return self.source.reduce(
                 Request(columns, frozenset(columns), True), lambda chunk: task(sheet_of(chunk)), merge
@@ -208,6 +208,22 @@ class Survey:
         gaps, sole = (dict(zip(names, totals.sums[kind].tolist(), strict=True)) for kind in ("gaps", "sole_gaps"))
         levels = dict(zip(subject.categorical, totals.levels, strict=True))
         return cls(subject, totals.sums["rows"], numbers, np.clip(correlations, -1, 1), levels, gaps, sole)
+
+    @cached_property
+    def extremes(self) -> list[tuple[float, str, float, int]]:
+        """The five most extreme values: how many standard deviations out, the variable, the value and its row."""
+        of, found = self.numbers, []
+        # Beyond Tukey's outer fence, and beyond the reach of this many normal values.
+        fence, reach = 3 * (of["q3"] - of["q1"]), np.sqrt(2 * np.log(self.rows)) + 1
+        for end, quartile in (("min", "q1"), ("max", "q3")):
+            for at in ((np.abs(of[end] - of[quartile]) > fence) & (fence > 0)).nonzero()[0]:
+                if (distance := abs(of[end][at] - of["mean"][at]) / of["sd"][at]) > reach:
+                    found.append((distance, self.subject.numeric[at], of[end][at], int(of[f"{end}_row"][at])))
+        return sorted(found, reverse=True)[:5]
+
+    @property
+    def extreme_rows(self) -> list[int]:
+        return [row for *_, row in self.extremes]
 
     def summary_table(self) -> Columns:
         names = list(self.subject.variables)

@@ -16,7 +16,7 @@ from leastwise.model.notes import data_notes
 from leastwise.results.comparing import common_fits
 from leastwise.selection.tables import models_table, path_table, trace_table
 from leastwise.show.blocks import Notes
-from leastwise.show.fits import check_blocks, comparison_blocks, fit_blocks
+from leastwise.show.fits import check_blocks, comparison_blocks, fit_blocks, kind_of_errors
 from leastwise.show.studies import adjustment_blocks
 from leastwise.sources.source import Source
 from leastwise.sources.tables import plain, records
@@ -93,16 +93,15 @@ def fit(data: str, formula: str, diagnose: bool, save: str | None, as_json: bool
 
 
 def _errors(options: Options) -> str:
-    if options["cluster"]:
-        return f", with errors clustered by {options['cluster']}"
-    return "" if options["vcov"] == "classical" else f", with {options['vcov'].upper()} errors"
+    kind = kind_of_errors(options["vcov"], options["cluster"])
+    return kind and f", with robust errors ({kind})"
 
 
 def _search(method: str, formula: str, source: Source, options: Options) -> lw.Selection:
     function = lw.best_subsets if method == "best" else lw.step
     for name in given(options).keys() - inspect.signature(function).parameters.keys():
         raise click.UsageError(f"--{name.replace('_', '-')} has no part in --method {method}.")
-    return function(formula, source, **given(options), **({} if method == "best" else {"direction": method}))
+    return function(formula, source, **given({**options, "direction": None if method == "best" else method}))
 
 
 @main.command()
@@ -145,7 +144,7 @@ def select(
         more |= {"trace": records(trace_table(outcome, found))} if trace else {}
     else:
         more |= {
-            "models": records(models_table(outcome, found)),
+            "models": records(models_table(outcome)),
             "proven": chosen.proven,
             "gap": plain(chosen.gap),
         }

@@ -1,13 +1,12 @@
 """Options that several commands share. Each has the name of the library's argument."""
 
-import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
 
-from leastwise.errors import import_extra
+from leastwise.errors import LeastwiseError, import_extra
 from leastwise.files import ReadOptions, open_table
 from leastwise.formula.hierarchy import HIERARCHIES
 from leastwise.search.criteria import SCORES
@@ -28,6 +27,10 @@ def bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def _sheet(text: str) -> str | int:
+    return int(text) if text.isdecimal() and len(text) < 3 else text
 
 
 data = click.argument("data", type=click.Path(allow_dash=True, readable=False))
@@ -68,10 +71,10 @@ reading = bundle(
     click.option("--thousands", help="File: the thousands mark."),
     click.option("--encoding", help="File: the text's encoding."),
     click.option("--missing", multiple=True, metavar="MARK", help="File: what stands for no value; may be repeated."),
-    click.option("--header-row", type=int, help="File: the row of the column names."),
-    click.option("--sheet", help="File: a workbook's sheet, by name or number."),
+    click.option("--header-row", type=int, help="File: the row of the column names, from 1; 0 for none."),
+    click.option("--sheet", type=_sheet, metavar="SHEET", help="File: a workbook's sheet, by name or number."),
     click.option("--day-first/--month-first", default=None, help="File: how to read a date such as 01/02/2024."),
-    click.option("--scheduler", metavar="ADDRESS", help="Read Parquet or clean CSV files on this Dask cluster."),
+    click.option("--scheduler", metavar="ADDRESS", help="Read the files on this Dask cluster, one to a task."),
 )
 
 
@@ -83,18 +86,15 @@ def given(options: Options) -> Options:
 def open_data(path: str, options: Options) -> Source:
     """Open DATA, taking the reading options out of `options`."""
     reading = given({field.name: options.pop(field.name) for field in dataclasses.fields(ReadOptions)})
-    if scheduler := options.pop("scheduler"):
-        return _on_cluster(path, scheduler, reading)
-    return open_source(open_table(path, ReadOptions(**reading)))
-
-
-def _on_cluster(path: str, scheduler: str, reading: Options) -> Source:
+    scheduler, how = options.pop("scheduler"), ReadOptions(**reading)
+    table = open_table(path, how)
+    if not scheduler or not table.paths:
+        return open_source(table)
     distributed = import_extra("dask.distributed", "dask", "--scheduler")
     from leastwise.sources.cluster import ClusterFiles
 
     try:
-        client = distributed.Client(scheduler, timeout=10)
+        click.get_current_context().with_resource(distributed.Client(scheduler, timeout=10))
     except (OSError, ValueError) as error:
-        raise click.ClickException(f"No Dask scheduler answers at {scheduler}: {error}") from None
-    click.get_current_context().with_resource(contextlib.closing(client))
-    return ClusterFiles(open_table(path, ReadOptions(**reading)))
+        raise LeastwiseError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
+    return ClusterFiles(table, how)

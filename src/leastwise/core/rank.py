@@ -27,7 +27,7 @@ class Decomposition:
 
 def decompose(columns: Floats, responses: Floats, noise: Floats) -> Decomposition:
     """Regress each column of `responses` on the estimable `columns`."""
-    kept = np.arange(columns.shape[1])
+    kept: Ints = np.arange(columns.shape[1])
     found = _decompose_kept(columns, responses, kept) if len(kept) <= len(columns) else None
     if found is None or not _all_clear(found.inverse, noise):
         kept = estimable(columns, noise)

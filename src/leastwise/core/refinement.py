@@ -24,8 +24,9 @@ def refine(regression: Regression, gradient_at: Callable[[Floats], Wide]) -> Reg
     inverse = regression.qr.inverse
     contraction = 100 * EPSILON * np.sqrt(regression.amplification)
     for _ in range(_MOST_PASSES):
-        gradient, _ = gradient_at(estimates)
-        step = regression.unshift(inverse @ (inverse.T @ (gradient - shift * gradient[0])))
+        high, low = gradient_at(estimates)
+        shifted, _ = add((high, low), _times(high[:1], low[:1], -shift))
+        step = regression.unshift(inverse @ (inverse.T @ shifted))
         estimates = estimates + step
         if (contraction * np.abs(step) <= EPSILON * np.abs(estimates)).all() or contraction < 1e-10:
             break
@@ -34,7 +35,7 @@ def refine(regression: Regression, gradient_at: Callable[[Floats], Wide]) -> Reg
 
 def wide_gradient(block: Floats, estimates: Floats, weights: Floats | None) -> Wide:
     """X'W(y - Xb), where the block has a row for each column of X, then one for y."""
-    total = np.zeros(len(block)), np.zeros(len(block))
+    total: Wide = np.zeros(len(block)), np.zeros(len(block))
     scales = _power_above(np.maximum(block.max(axis=1), -block.min(axis=1)))
     multipliers = np.append(-estimates, 1) * scales
     for begin in range(0, block.shape[1], _ROWS):

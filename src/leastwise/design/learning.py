@@ -67,7 +67,7 @@ def _too_few(call: Node, wanted: str, found: str) -> DataError:
 
 def _knots(calls: list[Node], learnt: Learnt, rows: Rows) -> Learnt:
     def passes(task: Callable[[Sequence[Floats]], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        return rows.reduce(lambda frame, inputs=partial(_inputs, calls, learnt): task(inputs(frame)), merge)
+        return rows.reduce(lambda frame: task(_inputs(calls, learnt, frame)), merge)
 
     shares = []
     for call in calls:

@@ -24,7 +24,7 @@ def scrambled(positions: Ints, key: int) -> NDArray[np.uint64]:
     for places, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits ^= bits >> np.uint64(places)
         bits *= np.uint64(multiplier)
-    return bits ^ (bits >> np.uint64(31))
+    return np.asarray(bits ^ (bits >> np.uint64(31)), dtype=np.uint64)
 
 
 def _draw(positions: Ints, key: int) -> Floats:

@@ -29,7 +29,8 @@ def piece_of(strips: Strips, by_qr: bool) -> Piece:
 
 
 def _root(strips: Strips, keys: list[Key], shift: Floats) -> Floats:
-    weights, root = strips.frame.weights, np.zeros((0, len(keys)))
+    weights = strips.frame.weights
+    root: Floats = np.zeros((0, len(keys)))
     for rows, block in strips.blocks(keys, shift):
         scaled = block if weights is None else block * np.sqrt(weights[rows])
         for begin in range(0, block.shape[1], length := max(_QR_ROWS, 4 * len(keys))):

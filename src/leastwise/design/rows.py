@@ -79,6 +79,7 @@ class Tally:
     weightless: int = 0
     gaps: dict[str, int] = field(default_factory=dict)
     log_weights: float = 0.0
+    set_aside: int = 0  # complete, but on the other side of a holdout
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
@@ -88,18 +89,21 @@ class Tally:
             self.weightless + other.weightless,
             dict(Counter(self.gaps) + Counter(other.gaps)),
             self.log_weights + other.log_weights,
+            self.set_aside + other.set_aside,
         )
 
     def notes(self) -> list[str]:
         notes = []
         if self.excluded:
-            notes.append(f"{_were(self.excluded)} left out by the subset or the holdout.")
+            notes.append(f"{_were(self.excluded)} left out by the subset.")
         if self.gaps:
-            incomplete = self.rows - self.used - self.excluded - self.weightless
+            incomplete = self.rows - self.used - self.excluded - self.weightless - self.set_aside
             causes = listed(f"{name} ({count})" for name, count in Counter(self.gaps).most_common())
             notes.append(f"{_were(incomplete)} left out for missing values in {causes}.")
         if self.weightless:
             notes.append(f"{_were(self.weightless)} left out for having weight 0.")
+        if self.set_aside:
+            notes.append(f"{_were(self.set_aside)} set aside by the holdout.")
         return notes
 
     def check_any(self) -> None:
@@ -122,6 +126,7 @@ class Sieve:
     weights: Values | None = None
     conditions: tuple[Condition, ...] = ()
     as_text: frozenset[str] = frozenset()
+    side: Condition | None = None  # of a holdout
 
     def needing(self, nodes: Iterable[Node]) -> "Sieve":
         needs, as_text, plain = dict(self.needs), set(self.as_text), set()
@@ -135,18 +140,24 @@ class Sieve:
             for inner in node.walk():
                 if inner.kind == "name":
                     (as_text if inner in wrapped else plain).add(inner.value)
-        return Sieve(needs, self.weights, self.conditions, frozenset(as_text - plain))
+        return Sieve(needs, self.weights, self.conditions, frozenset(as_text - plain), self.side)
 
     def request(self, also: Iterable[Values] = (), placed: bool = False) -> Request:
         nodes = [*self.needs.values(), *(node for condition in self.conditions for node in condition.nodes)]
         values = [*also, self.weights] if self.weights else list(also)
-        names = dict.fromkeys(name for user in (*nodes, *values) for name in user.columns)
-        placed = placed or any(rule.placed for rule in self.conditions) or any(not value.columns for value in values)
+        users: list[Node | Values] = [*nodes, *values]
+        names = dict.fromkeys(name for user in users for name in user.columns)
+        placed = (
+            placed
+            or bool(self.side)
+            or any(rule.placed for rule in self.conditions)
+            or any(not value.columns for value in values)
+        )
         labels = {value.name for value in also if value.name not in self.needs}
         return Request(tuple(names), self.as_text | labels, placed)
 
     def apply(self, chunk: Chunk) -> tuple[Frame, Tally]:
-        if not (chunk.flawed or self.conditions or self.weights):
+        if not (chunk.flawed or self.conditions or self.weights or self.side):
             return Frame(chunk), Tally(chunk.size, chunk.size)
         wanted = np.ones(chunk.size, dtype=bool)
         for condition in self.conditions:
@@ -160,14 +171,19 @@ class Sieve:
             used &= ~gap
         counts = {text: count for text, gap in gaps.items() if (count := int(np.count_nonzero(gap & wanted)))}
         frame = Frame(chunk, None if used.all() else used.nonzero()[0])
-        complete, log_weights = frame.size, 0.0
+        complete = frame.size
         if self.weights:
-            frame.weights = weights = _checked_weights(self.weights, frame)
-            if not weights.all():
-                frame, weights = frame.narrowed(weights.nonzero()[0]), weights[weights > 0]
-            log_weights = float(np.log(weights).sum())
+            frame.weights = _checked_weights(self.weights, frame)
+            if not frame.weights.all():
+                frame = frame.narrowed(frame.weights.nonzero()[0])
+        weighty = frame.size
+        if self.side:
+            frame = frame.narrowed(self.side(chunk)[frame.rows - chunk.start].nonzero()[0])
         excluded = chunk.size - int(np.count_nonzero(wanted))
-        return frame, Tally(chunk.size, frame.size, excluded, complete - frame.size, counts, log_weights)
+        log_weights = 0.0 if frame.weights is None else float(np.log(frame.weights).sum())
+        return frame, Tally(
+            chunk.size, frame.size, excluded, complete - weighty, counts, log_weights, weighty - frame.size
+        )
 
 
 def learns(node: Node) -> bool:
@@ -214,6 +230,9 @@ class Rows:
 
     def where(self, condition: Condition) -> "Rows":
         return Rows(self.source, replace(self.sieve, conditions=(*self.sieve.conditions, condition)))
+
+    def on_side(self, side: Condition) -> "Rows":
+        return Rows(self.source, replace(self.sieve, side=side))
 
     def tallied(
         self,

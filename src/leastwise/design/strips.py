@@ -78,10 +78,10 @@ class Strips:
         numeric, split = [], []
         for strip in self.strips:
             if strip.codes is None:
-                if strip.keys[0] in places:
+                if strip.values is not None and strip.keys[0] in places:
                     numeric.append((places[strip.keys[0]], strip.values))
-            elif min(targets := [places.get(key, width) for key in strip.keys]) < width:
-                split.append((np.array(targets), strip.codes, strip.values))
+            elif min(wanted := [places.get(key, width) for key in strip.keys]) < width:
+                split.append((np.array(wanted), strip.codes, strip.values))
         blank = set(range(width)).difference([place for place, _ in numeric], [places.get(ONES)])
         runs = -(-size // min(max(_BLOCK_CELLS // (width + 1), 2048), 32768))
         length = -(-size // runs)
@@ -95,9 +95,9 @@ class Strips:
                 np.subtract(values[rows], shifts[place], out=block[place])
             if blank:
                 block[list(blank)] = 0
-            for targets, codes, values in split:
+            for targets, codes, amounts in split:
                 spots = (targets * length)[codes[rows]] + np.arange(block.shape[1])
-                buffer.reshape(-1)[spots] = 1 if values is None else values[rows]
+                buffer.reshape(-1)[spots] = 1 if amounts is None else amounts[rows]
             yield rows, block[:width]
 
 

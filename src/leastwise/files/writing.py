@@ -76,7 +76,9 @@ def _write_text(batches: Iterable[pl.DataFrame], separator: str, write: Callable
             write(names.write_csv(include_header=False, separator=separator))
         try:
             cells = pl.DataFrame([_writable(column) for column in batch])
-            write(cells.write_csv(include_header=False, separator=separator))
+            # In a table of one column, an empty cell would be a blank line, which readers skip.
+            gap = '""' if cells.width == 1 else ""
+            write(cells.write_csv(include_header=False, separator=separator, null_value=gap))
         except pl.exceptions.PolarsError as error:
             raise LeastwiseError(f"Cannot write this table as text ({error}). Write Parquet.") from error
 

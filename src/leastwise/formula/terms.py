@@ -6,6 +6,7 @@ A term is a set of variables, and a variable is any expression that the algebra 
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -36,8 +37,14 @@ class Formula:
         return (self.response, *self.offsets, *self.variables.values())
 
     @property
+    def written(self) -> list[str]:
+        """The labels, with brackets wherever a variable such as `x > 0` needs them to be read back."""
+        loose = {name for name, node in self.variables.items() if node.kind in ("binary", "unary")}
+        return [":".join(f"({name})" if name in loose else name for name in term) for term in self.terms]
+
+    @property
     def right_side(self) -> str:
-        parts = " + ".join([*self.labels, *(offset.text for offset in self.offsets)])
+        parts = " + ".join([*self.written, *(offset.text for offset in self.offsets)])
         return (parts or "1") if self.intercept else f"{parts} - 1" if parts else "0"
 
     def __str__(self) -> str:
@@ -52,11 +59,10 @@ class Formula:
 
     def position(self, label: str) -> int:
         """The place of a term, however it is spaced, quoted or ordered."""
-        spellings = [(column(label).text,)]
-        try:
-            spellings += expand(f"{self.response.text} ~ {label}").terms[-1:]
-        except FormulaError:
-            pass
+        spellings: list[Term] = [(column(label).text,)]
+        with suppress(FormulaError):
+            if len(terms := expand(f"{self.response.text} ~ {label}").terms) == 1:
+                spellings += terms
         for spelling in spellings:
             for place, term in enumerate(self.terms):
                 if set(term) == set(spelling):
@@ -147,6 +153,8 @@ class _Expansion:
             return self._product(node, adding)
         if node.kind == "binary" and node.value == "|":
             raise self._error("Random effects and | are not supported. For 'or', write I(a | b).", node)
+        if node.kind == "binary" and any(argument.kind == "sum" for argument in node.arguments):
+            raise self._error(f"This {node.value} would apply to a whole sum. Put what it applies to in I().", node)
         return {self._variable(node): None}
 
     @cached_property

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import reduce
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -21,10 +22,12 @@ def anova_table(fitted: Fitted, kind: int) -> Columns:
     if kind not in (1, 2, 3):
         raise LeastwiseError(f"The type of an analysis of variance is 1, 2 or 3, not {kind!r}.")
     regression, labels = fitted.regression, fitted.formula.labels
+    df: Ints
+    sum_sq: Floats
     if kind == 1:
         owner = fitted.design.owner[regression.kept] + 1
         df = np.bincount(owner, minlength=len(labels) + 1)[1:]
-        sum_sq = np.bincount(owner, regression.qr.effects[:, 0] ** 2, len(labels) + 1)[1:]
+        sum_sq = np.bincount(owner, regression.qr.effects[:, 0] ** 2, len(labels) + 1)[1:].astype(float)
         labels, df, sum_sq = [labels[term] for term in df.nonzero()[0]], df[df > 0], sum_sq[df > 0]
     elif kind == 2:
         df, sum_sq = _last_in(problem_of(fitted), needs_of(fitted.formula, "interactions"))
@@ -62,7 +65,7 @@ def _sum_coded(fitted: Fitted) -> Problem:
             continue
         if len(term) > 1 and place in design.owner[fitted.regression.aliased]:
             raise DataError(f"Type 3 tests need every cell of {label} to have data of its own. Use type=2.")
-        codings = [np.eye(len(design.parts(name))) for name in reversed(term)]
+        codings: list[Any] = [np.eye(len(design.parts(name))) for name in reversed(term)]
         for at, name in enumerate(reversed(term)):
             if name in design.contrasts[place]:
                 codings[at] = (codings[at] - codings[at][:, -1:])[:, :-1]

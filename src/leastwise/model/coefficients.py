@@ -108,11 +108,11 @@ def hypothesis_table(fitted: Fitted, texts: Sequence[str], uncertainty: Uncertai
     directions = forms @ fitted.regression.spread
     lengths = np.sqrt(squares(directions, axis=1))
     solution, _, df, _ = np.linalg.lstsq(directions / lengths[:, None], values / lengths, rcond=1e-11)
-    if df < len(texts) and not np.allclose(directions @ solution, values, atol=1e-9 * np.abs(values).max()):
+    if df < len(texts) and not np.allclose(directions @ solution, values, rtol=0, atol=1e-11 * np.abs(values).max()):
         raise LeastwiseError("These equations contradict one another, so they cannot be tested together.")
     root, wald = _combined(forms, uncertainty.root) / lengths[:, None], np.nan
     if np.isfinite(root).all():
         scores, _, rank, _ = np.linalg.lstsq(root, values / lengths, rcond=1e-11)
-        wald = scores @ scores if rank == df else np.nan
+        wald = float(scores @ scores) if rank == df else np.nan
     statistic, p_value = f_test([wald], df, uncertainty.df, uncertainty.df)
     return {"df": [int(df)], "statistic": statistic, "p_value": p_value}

@@ -6,9 +6,9 @@ from typing import Any
 from leastwise.analysis.robust import uncertainty_of
 from leastwise.errors import counted, listed
 from leastwise.model.notes import notes_on
-from leastwise.results.base import Result, shortened
+from leastwise.results.base import Result
 from leastwise.selection.controls import Adjustment, adjustment_of
-from leastwise.show.blocks import Block
+from leastwise.show.blocks import Block, shortened
 from leastwise.show.studies import adjustment_blocks
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data
@@ -101,7 +101,7 @@ class Adjusted(Result):
     def summary(self) -> str:
         """The text that `print` shows.
 
-        >>> "allowing for 1 control" in effect.summary()
+        >>> "As a percentage of body_mass_g" in effect.summary()
         True
         """
         return as_text(self._blocks())

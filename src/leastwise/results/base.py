@@ -32,7 +32,3 @@ class Result(ABC):
         from leastwise.show.html import fragment
 
         return fragment(self._blocks())
-
-
-def shortened(text: object, most: int = 60) -> str:
-    return str(text) if len(str(text)) <= most else f"{str(text)[: most - 3]}..."

@@ -24,7 +24,7 @@ def named(models: Models) -> dict[str, Model]:
     if isinstance(models, Mapping):
         names, members = list(map(str, models)), list(models.values())
     else:
-        members = list(models) if isinstance(models, list | tuple) else [models]
+        members = list(models) if isinstance(models, Sequence) and not isinstance(models, str) else [models]
         names = [getattr(model, "formula", str(model)) for model in members]
     if not members or not all(isinstance(model, Model) for model in members):
         raise LeastwiseError("Give the models as formulas, fits or searches, in a list or a dict. Data goes in data=.")

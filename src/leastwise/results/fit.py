@@ -17,9 +17,9 @@ from leastwise.model.notes import notes_on
 from leastwise.model.single_moves import add_table, drop_table
 from leastwise.model.specification import specify
 from leastwise.model.updating import updated
-from leastwise.results.base import Figure, PathLike, Result, shortened
+from leastwise.results.base import Figure, PathLike, Result
 from leastwise.search.criteria import SCORES, Criterion
-from leastwise.show.blocks import Block
+from leastwise.show.blocks import Block, shortened
 from leastwise.show.fits import fit_blocks
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data, open_source
@@ -296,7 +296,7 @@ class Fit(Result):
             lazy: Return a Polars LazyFrame or a Dask frame.
 
         >>> round(fit.predict({"flipper_length_mm": 200, "sex": "male"}, interval="prediction")["upper"][0])
-        5035
+        5036
         """
         given = None if new is None else open_source(new)
         task = prediction_task(self._fitted, given, interval, level, original_scale)

@@ -7,7 +7,7 @@ from typing import Any
 from leastwise.errors import LeastwiseError, check_choice
 from leastwise.model.fitted import Fitted
 from leastwise.model.specification import Specification, specify
-from leastwise.results.base import Figure, PathLike, Result, shortened
+from leastwise.results.base import Figure, PathLike, Result
 from leastwise.results.fit import Fit
 from leastwise.search.stepwise import DIRECTIONS, Step
 from leastwise.search.subsets import Ranking
@@ -16,7 +16,7 @@ from leastwise.selection.outcome import Outcome, run_search
 from leastwise.selection.plan import Plan
 from leastwise.selection.stability import stability_table
 from leastwise.selection.tables import models_table, path_table, trace_table
-from leastwise.show.blocks import Block
+from leastwise.show.blocks import Block, shortened
 from leastwise.show.searches import selection_blocks
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data
@@ -56,7 +56,7 @@ def step(
         min_gain: A further charge for each term, left out of the reported scores.
 
     >>> lw.step("body_mass_g ~ .", "example:penguins", direction="forward", max_terms=2).terms
-    ['species', 'sex']
+    ['flipper_length_mm', 'sex']
     """
     check_choice("direction", direction, DIRECTIONS)
     plan = Plan(
@@ -115,7 +115,7 @@ def best_subsets(
 
     >>> chosen = lw.best_subsets("body_mass_g ~ .", "example:penguins", criterion="bic")
     >>> chosen.terms, chosen.proven
-    (['species', 'bill_depth_mm', 'flipper_length_mm', 'sex'], True)
+    (['species', 'bill_length_mm', 'bill_depth_mm', 'flipper_length_mm', 'sex'], True)
     """
     plan = Plan(
         "best",
@@ -185,7 +185,7 @@ class Selection(Result):
         """The chosen model.
 
         >>> chosen.formula
-        'body_mass_g ~ species + bill_depth_mm + flipper_length_mm + sex'
+        'body_mass_g ~ species + bill_length_mm + bill_depth_mm + flipper_length_mm + sex'
         """
         return str(self._outcome.formula)
 
@@ -241,7 +241,8 @@ class Selection(Result):
         >>> chosen.models.columns
         ['formula', 'size', 'df', 'rss', 'r_squared', 'adj_r_squared', 'cp', 'score', 'delta']
         """
-        return self._table(models_table(self._outcome, self._ranking()))
+        self._ranking()
+        return self._table(models_table(self._outcome))
 
     @property
     def proven(self) -> bool:

@@ -56,7 +56,7 @@ class Stepwise:
         first = Position.at(problem, self.start)
         residuals = first.residuals(responses)
         visited: dict[bytes, Bools] = {}
-        frontier = [(first, np.arange(responses.shape[1]))]
+        frontier: list[tuple[Position, Ints]] = [(first, np.arange(responses.shape[1]))]
         while frontier:
             arrivals: dict[bytes, tuple[Position, Ints]] = {}
             for position, who in frontier:

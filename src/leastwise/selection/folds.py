@@ -109,7 +109,7 @@ def _labels_of(rows: Rows, values: Values) -> dict[str, Any]:
 
     def present(frame: Frame) -> dict[str, Any]:
         factor = as_factor(values.within(frame))
-        return {factor.labels[code]: factor.ranks[code] for code in np.bincount(factor.codes).nonzero()[0]}
+        return {factor.labels[code]: factor.ranks[code] for code in np.bincount(factor.codes).nonzero()[0].tolist()}
 
     def merge(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
         if len(both := first | second) > limits.GROUPS:

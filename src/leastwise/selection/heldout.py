@@ -48,7 +48,8 @@ class ByFold:
                 break
         design = folds.whole.design
         rules = plan.rules(design) if plan else None
-        multipliers, aliased, unproven = np.zeros((len(folds.sizes), len(design.keys))), {}, 0
+        multipliers, unproven = np.zeros((len(folds.sizes), len(design.keys))), 0
+        aliased: dict[int, tuple[Ints, Regression]] = {}
         multipliers[:, -1] = 1
         with Progress("Cross-validating", len(multipliers)) as progress:
             for fold, system in enumerate(folds.trainings()):

@@ -51,9 +51,13 @@ class Outcome:
         return self.largest.formula.keeping(self.model)
 
     @property
+    def criterion(self) -> Criterion:
+        """What whole models are scored by: AIC, if the search went by tests."""
+        return Criterion() if self.search.criterion.name in TESTS else self.search.criterion
+
+    @property
     def score(self) -> float:
-        criterion = Criterion() if self.search.criterion.name in TESTS else self.search.criterion
-        return float(criterion.on(self.problem).score(*self.problem.measure(self.model)).item())
+        return float(self.criterion.on(self.problem).score(*self.problem.measure(self.model)).item())
 
     @cached_property
     def fitted(self) -> Fitted:
@@ -97,7 +101,7 @@ def run_search(plan: Plan, model: Specification | Fitted, holdout: Any = None, s
     if holdout is not None:
         held = _held_out(model.rows, holdout, seed)
         notes = model.notes if isinstance(model, Specification) else ()
-        model = Specification(model.formula, model.rows.where(Not(held)), notes)
+        model = Specification(model.formula, model.rows.on_side(Not(held)), notes)
     largest = model if isinstance(model, Fitted) else fit_roughly(model)
     problem = problem_of(largest)
     search = plan.search(largest.formula, plan.rules(largest.design), problem)
@@ -112,7 +116,7 @@ def run_search(plan: Plan, model: Specification | Fitted, holdout: Any = None, s
     outcome = Outcome(plan, search, largest, problem, found, all_rows)
     if holdout is None or all_rows is None:
         return outcome
-    return replace(outcome, held_out=_fit_held_out(outcome, all_rows.where(held)))
+    return replace(outcome, held_out=_fit_held_out(outcome, all_rows.on_side(held)))
 
 
 def _unproven(ranking: Ranking, plan: Plan) -> str:

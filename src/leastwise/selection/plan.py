@@ -74,9 +74,9 @@ class Plan:
                 raise LeastwiseError(
                     f"{label} holds a factor, so its meaning depends on the lower terms. Use hierarchy='interactions'."
                 )
-        if label := recodable(design, rules):
+        if recoded := recodable(design, rules):
             mend = "Add its lower terms to the formula" if formula.intercept else "Put the intercept back"
-            raise LeastwiseError(f"Dropping another term would change how {label} is coded. {mend}, or use keep=.")
+            raise LeastwiseError(f"Dropping another term would change how {recoded} is coded. {mend}, or use keep=.")
         return rules
 
     def is_crowded(self, problem: Problem) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Bools, Floats, Ints
 from leastwise.search.criteria import Criterion
 from leastwise.search.stepwise import TESTS, Step
 from leastwise.search.subsets import Ranking
@@ -50,8 +50,18 @@ def trace_table(outcome: Outcome, steps: list[Step]) -> Columns:
     return {**columns, **{name: np.array(columns[name]) for name in ("sum_sq", "rss", "score")}}
 
 
-def models_table(outcome: Outcome, ranking: Ranking) -> Columns:
-    problem, criterion, rss, p = outcome.problem, outcome.search.criterion, ranking.rss, ranking.p
+def listed_models(outcome: Outcome) -> tuple[Bools, Floats, Ints, int]:
+    """The best models, or those along the path: their terms, RSS and p, and which was chosen."""
+    found = outcome.found
+    if isinstance(found, Ranking):
+        return found.models, found.rss, found.p, found.best
+    rss, p = np.array([step.rss[-1] for step in found]), np.array([step.p[-1] for step in found])
+    return np.array([step.model for step in found]), rss, p, len(found) - 1
+
+
+def models_table(outcome: Outcome) -> Columns:
+    problem, criterion = outcome.problem, outcome.criterion
+    models, rss, p, best = listed_models(outcome)
 
     def scores(criterion: Criterion) -> Floats:
         return criterion.on(problem).score(rss, p)
@@ -60,8 +70,8 @@ def models_table(outcome: Outcome, ranking: Ranking) -> Columns:
     score, total = scores(criterion), float(problem.y @ problem.y)
     with np.errstate(all="ignore"):
         return {
-            "formula": [str(outcome.largest.formula.keeping(model)) for model in ranking.models],
-            "size": ranking.models.sum(axis=1),
+            "formula": [str(outcome.largest.formula.keeping(model)) for model in models],
+            "size": models.sum(axis=1),
             "df": p,
             "rss": rss,
             "r_squared": np.maximum(1 - rss / (total if total > problem.rss_floor else np.nan), 0),
@@ -70,5 +80,5 @@ def models_table(outcome: Outcome, ranking: Ranking) -> Columns:
             ),
             "cp": scores(Criterion("cp", scale=criterion.scale)) if has_scale else np.full(len(p), np.nan),
             "score": score,
-            "delta": np.abs(score - score[ranking.best]),
+            "delta": np.abs(score - score[best]),
         }

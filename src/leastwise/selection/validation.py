@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from leastwise.analysis.clouds import Cloud, Points, clouds
 from leastwise.analysis.comparison import check_one_response
 from leastwise.analysis.residuals import Projector
 from leastwise.core.arrays import Floats
@@ -105,6 +106,19 @@ class Validation:
             "delta_std_error": errors[1],
         }
 
+    def residual_clouds(self, most: int) -> list[Cloud]:
+        """For the first few models, the held-out residuals against the predictions, in the first repeat."""
+        count = min(len(self.names), most)
+
+        def points_of(held: HeldOut) -> Points:
+            errors = held.errors[:count, 0]
+            return Points(np.vstack((held.observed - errors, errors)), held.frame.rows)
+
+        def passes(task: Callable[[Points], Any], merge: Callable[[Any, Any], Any]) -> Any:
+            return self.over_rows(lambda held: task(points_of(held)), merge)
+
+        return clouds(passes, self.n, [(model, count + model) for model in range(count)])
+
     def predictions(self) -> Columns:
         models, repeats = len(self.names), len(self.trained[0])
         self.rows.source.check_room(7 * models * repeats)
@@ -140,7 +154,9 @@ class _Totals:
         weight = float(weights.sum())
         mean = float(weights @ held.observed) / (weight or 1)
         losses = np.vstack((weights, (held.errors**2).mean(axis=1) * weights))
-        units = np.array([np.bincount(held.folds[0], row, folds) for row in losses]).T if folds else losses @ losses.T
+        units: Any = (
+            np.array([np.bincount(held.folds[0], row, folds) for row in losses]).T if folds else losses @ losses.T
+        )
         spread, sizes = (
             float(weights @ (held.observed - mean) ** 2),
             np.abs(held.errors).mean(axis=1) @ weights,
@@ -232,7 +248,12 @@ def _shared_rows(models: Sequence[Model], data: Data, weights: Any, subset: Any)
     if len({values and values.identity for values in weightings}) > 1:
         raise DataError("The models have different weights, so their errors do not compare. Give all the same weights.")
     conditions = [condition for own in (rows, *owns) for condition in own.sieve.conditions]
-    sieve = Sieve({}, next(iter(weightings), None), tuple(conditions))
+    sieve = Sieve(
+        {},
+        next(iter(weightings), None),
+        tuple(conditions),
+        side=next(filter(None, (own.sieve.side for own in owns)), None),
+    )
     for own in owns:
         if own.source is not rows.source and own.sieve.request().placed and own.source.count() != rows.source.count():
             raise DataError("A model has a weight or a subset mark for each row of other data. Leave out data=.")

@@ -33,6 +33,14 @@ class Grid:
     prose: Sequence[str] = ()
 
 
+@dataclass(frozen=True)
+class Picture:
+    """A figure, for pages only."""
+
+    svg: bytes
+    caption: str
+
+
 Block = Heading | Paragraph | Notes | Grid
 Format = Callable[[Any], str]
 
@@ -70,3 +78,7 @@ def grid(table: Columns, columns: Mapping[str, tuple[str, Format]], labels: int 
     """`columns` gives, for each heading, the table's column and its format."""
     cells = [[cell(value, form) for value in table[name]] for name, form in columns.values()]
     return Grid(list(columns), list(zip(*cells, strict=True)), labels)
+
+
+def shortened(text: object, most: int = 60) -> str:
+    return str(text) if len(str(text)) <= most else f"{str(text)[: most - 3]}..."

@@ -31,6 +31,13 @@ def estimate(value: float) -> str:
     return number(value, 5)
 
 
+def kind_of_errors(vcov: str, cluster: object) -> str:
+    """Empty for the classical ones."""
+    if cluster is not None:
+        return f"clustered by {cluster}" if isinstance(cluster, str) else "clustered"
+    return "" if vcov == "classical" else vcov.upper()
+
+
 def coefficient_grid(table: Columns, interval: float | None = None) -> Grid:
     columns: dict[str, tuple[str, Format]] = {
         "term": ("term", str),

@@ -26,7 +26,7 @@ from leastwise.show.blocks import (
 from leastwise.show.fits import coefficient_grid, estimate, goodness_lines
 from leastwise.sources.tables import Columns
 
-_NAMES = {
+CRITERION_NAMES = {
     "aic": "AIC",
     "aicc": "AICc",
     "bic": "BIC",
@@ -41,7 +41,7 @@ _MODELS_SHOWN = 20
 
 
 def criterion_name(outcome: Outcome) -> str:
-    return _NAMES[outcome.search.criterion.name]
+    return CRITERION_NAMES[outcome.search.criterion.name]
 
 
 def _score_format(outcome: Outcome) -> Format:
@@ -137,11 +137,11 @@ def _rss(value: float) -> str:
 
 def _subset_blocks(outcome: Outcome, ranking: Ranking) -> list[Block]:
     """The models side by side, so that a reader sees what the good ones share."""
-    table, labels = models_table(outcome, ranking), outcome.largest.formula.labels
+    table, labels = models_table(outcome), outcome.largest.formula.labels
     by_size = isinstance(outcome.search, BestSubsets) and outcome.search.by_size
     shown = slice(None if by_size else _MODELS_SHOWN)
     models, name, form = ranking.models[shown], criterion_name(outcome), _score_format(outcome)
-    used = models.any(axis=0)
+    used = models.sum(axis=0) > 0
     rows = [[labels[term], *("x" if held else "." for held in models[:, term])] for term in used.nonzero()[0]]
     rows.append([f"{name} behind", *(cell(value, _behind(form)) for value in table["delta"][shown])])
     header = ["df" if by_size else "rank", *map(str, table["df"] if by_size else range(1, len(models) + 1))]

@@ -96,7 +96,9 @@ def survey_blocks(survey: Survey, remarks: list[str]) -> list[Block]:
             for name, counts in survey.levels.items()
         ]
         commonest = [
-            listed((f"{level} ({count})" for level, count in counts.most_common()), 4) if counts else ""
+            listed((f"{level} ({count})" for level, count in counts.most_common()), 4)
+            if counts and max(counts.values()) > 1
+            else ""
             for counts in survey.levels.values()
         ]
         blocks += [Heading("Factors"), Grid(("column", "missing", "levels"), rows, prose=commonest)]

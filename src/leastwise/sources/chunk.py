@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -51,7 +52,7 @@ def split(part: Part, rows: int) -> list[Part]:
     edges = [part.size * piece // pieces for piece in range(pieces + 1)]
     return [
         Part(part.start + low, high - low, {name: array[low:high] for name, array in part.arrays.items()})
-        for low, high in zip(edges, edges[1:], strict=False)
+        for low, high in pairwise(edges)
     ]
 
 

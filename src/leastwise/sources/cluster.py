@@ -1,8 +1,11 @@
 """Dask frames. Each partition runs the same chunk tasks on a worker, and the results are merged in a tree."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, TypeVar
 
 import dask
@@ -10,13 +13,16 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Floats
-from leastwise.errors import DataError
+from leastwise.errors import DataError, LeastwiseError
+from leastwise.files import FileTable, ReadOptions, open_table
 from leastwise.sources.chunk import Chunk, Part, chunk_rows, run, split
 from leastwise.sources.memory import PandasSource, pandas_array, with_pandas_input
 from leastwise.sources.source import Request, RowTask, Source
+from leastwise.sources.streams import FileSource
 from leastwise.sources.tables import Table
 
 T = TypeVar("T")
+_Result = tuple[T, Floats, int]  # with the checksums, and the number of rows
 _BRANCHES = 8
 
 
@@ -63,16 +69,13 @@ class DaskSource(Source):
         starts = self._starts if request.placed else [0] * len(partitions)
         # Dask would search the arguments for its own collections, so the task travels inside the function.
         on_worker = dask.delayed(partial(_reduce_partition, request.columns, task, merge), traverse=False)
-        combine = dask.delayed(partial(_combine, merge), traverse=False)
-        level = [on_worker(partition, start) for partition, start in zip(partitions, starts, strict=False)]
-        while len(level) > 1:
-            level = [combine(*level[at : at + _BRANCHES]) for at in range(0, len(level), _BRANCHES)]
-        with self.naming_rows(request.placed):
-            total: tuple[T, Floats, int] | None = level[0].compute()
+        with self.naming_rows(request.placed), _failures_named():
+            total = _in_a_tree(list(map(on_worker, partitions, starts)), partial(_combine, merge))
         if total is None:
             raise DataError(f"There are no rows in {self.name}.")
         self.verify(request, total[1], total[2])
-        return total[0]
+        result: T = total[0]
+        return result
 
     def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
         for partition in self.lazy_table(task).to_delayed():
@@ -105,19 +108,87 @@ def _arrays(frame: Any) -> dict[str, Any]:
     return {str(key): pandas_array(series) for key, series in frame.items()}
 
 
-def _run_chunks(
-    columns: Sequence[str], task: Callable[[Chunk], T], frame: Any, start: int
-) -> Iterator[tuple[T, Floats, int]]:
+def _run_chunks(columns: Sequence[str], task: Callable[[Chunk], T], frame: Any, start: int) -> Iterator[_Result[T]]:
     for part in split(Part(0, len(frame), _arrays(frame)), chunk_rows(len(columns))) if len(frame) else ():
         yield *run(task, columns, True, part, start), part.size
 
 
 def _reduce_partition(
     columns: Sequence[str], task: Callable[[Chunk], T], merge: Callable[[T, T], T], frame: Any, start: int
-) -> tuple[T, Floats, int] | None:
-    return reduce(partial(_combine, merge), _run_chunks(columns, task, frame, start), None)
+) -> _Result[T] | None:
+    total = None
+    for result in _run_chunks(columns, task, frame, start):
+        total = _combine(merge, total, result)
+    return total
 
 
-def _combine(merge: Callable[[T, T], T], *results: tuple[T, Floats, int] | None) -> tuple[T, Floats, int] | None:
-    present = [result for result in results if result is not None]
-    return reduce(lambda a, b: (merge(a[0], b[0]), a[1] + b[1], a[2] + b[2]), present) if present else None
+def _combine(merge: Callable[[T, T], T], first: _Result[T] | None, second: _Result[T] | None) -> _Result[T] | None:
+    if first is None or second is None:
+        return first or second
+    return merge(first[0], second[0]), first[1] + second[1], first[2] + second[2]
+
+
+def _in_a_tree(level: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
+    """Merge delayed results in order, on the workers."""
+    combine = dask.delayed(partial(reduce, merge), traverse=False)
+    while len(level) > 1:
+        level = [combine(level[at : at + _BRANCHES]) for at in range(0, len(level), _BRANCHES)]
+    return level[0].compute()
+
+
+@contextmanager
+def _failures_named() -> Iterator[None]:
+    try:
+        yield
+    except LeastwiseError:
+        raise
+    except (OSError, ValueError) as error:
+        raise DataError(f"Dask could not read a partition: {str(error).strip().splitlines()[0]}") from error
+
+
+class ClusterFiles(FileSource):
+    """Files that the active Dask client's workers read, one to a task, each with the usual reader."""
+
+    def __init__(self, table: FileTable, options: ReadOptions) -> None:
+        super().__init__(table)
+        self._openers = [partial(_FileAmongOthers, path.resolve(), options) for path in table.paths]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(dask.compute(*(dask.delayed(_count, traverse=False)(each) for each in self._openers)))]
+
+    def reduce(self, request: Request, task: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
+        self.check_faults(request)
+        self._table.check_unchanged()
+        starts = self._starts if request.placed else [0] * len(self._openers)
+        on_worker = dask.delayed(partial(_reduce_file, request, task, merge), traverse=False)
+        total: _Result[T] = _in_a_tree(list(map(on_worker, self._openers, starts)), partial(_combine, merge))
+        self.size = total[2]
+        return total[0]
+
+
+class _FileAmongOthers(FileSource):
+    def __init__(self, path: Path, options: ReadOptions, start: int = 0) -> None:
+        super().__init__(open_table(path, options))
+        self.start = start
+
+    def locate(self, row: int) -> str:
+        return super().locate(row - self.start)
+
+
+def _count(opener: Callable[[], Source]) -> int:
+    return opener().count()
+
+
+def _reduce_file(
+    request: Request,
+    task: Callable[[Chunk], T],
+    merge: Callable[[T, T], T],
+    opener: Callable[[int], Source],
+    start: int,
+) -> _Result[T]:
+    source = opener(start)
+    for name in request.columns:
+        source.require(name, f"the model in {source.name}")
+    result = source.reduce(request, lambda chunk: task(replace(chunk, start=start + chunk.start)), merge)
+    return result, np.zeros(0), source.count()

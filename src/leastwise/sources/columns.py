@@ -79,7 +79,8 @@ def as_factor(column: Column, kind: str = "number") -> Coded:
 
 def distinct(column: Floats) -> tuple[Ints, Floats]:
     """Each row's place among the sorted values that are present, or -1."""
-    if len(column) and (low := column.min()) + len(column) > column.max() and abs(low) < 1e15:
+    low, high = (float(column.min()), float(column.max())) if len(column) else (np.nan, np.nan)
+    if high - low < len(column) and abs(low) < 1e15:
         steps = (column - low).astype(np.intp)
         if (steps + low == column).all():  # whole steps apart, as years and codes are: count, do not sort
             present = np.bincount(steps) > 0
@@ -139,7 +140,7 @@ def _from_polars(series: pl.Series, kind: str) -> Column:
         return Coded(_codes(series), TRUTH_LABELS, (0, 1))
     if kind != "text":
         ticks = _TICKS[getattr(dtype, "time_unit", "s")]
-        return series.to_physical().to_numpy() / ticks
+        return np.asarray(series.to_physical().to_numpy() / ticks, dtype=float)
     if isinstance(dtype, pl.Enum):
         labels = dtype.categories.to_list()
         return Coded(_codes(series), labels, range(len(labels)))

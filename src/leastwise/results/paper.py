@@ -1,0 +1,88 @@
+"""`coefficient_table`: several fits side by side, for a paper."""
+
+from typing import Any
+
+from leastwise.errors import LeastwiseError, check_number, counted
+from leastwise.results.base import Result
+from leastwise.results.comparing import Models, named
+from leastwise.results.fit import lm
+from leastwise.results.selection import Selection
+from leastwise.show.blocks import Block, Grid, Paragraph
+from leastwise.show.fits import kind_of_errors
+from leastwise.show.paper import as_latex, as_markdown, side_by_side
+from leastwise.show.text import as_text
+from leastwise.sources.opening import Data
+
+
+def coefficient_table(
+    models: Models, data: Data = None, *, vcov: str = "classical", cluster: Any = None, digits: int = 3
+) -> "CoefficientTable":
+    """Estimates and standard errors of several models, a column each. Each keeps its own rows and response.
+
+    Args:
+        models: Fits, searches or formulas, in a list or in a dict that names the columns.
+        data: For the formulas.
+        vcov: As in `Fit.tidy`, like `cluster`.
+        digits: Significant digits.
+
+    >>> lw.coefficient_table([fit, fit.update(". ~ . + species")])
+    <CoefficientTable of 2 models>
+    """
+    check_number("digits", digits, 1, 15, whole=True)
+    fits = {}
+    for place, (name, model) in enumerate(named(models).items(), 1):
+        if isinstance(model, str) and data is None:
+            raise LeastwiseError("Formulas need data: pass it as data=.")
+        fit = lm(model, data) if isinstance(model, str) else model.fit if isinstance(model, Selection) else model
+        fits[name if isinstance(models, dict) else f"({place})"] = fit._fitted, fit._coefficients(0.95, vcov, cluster)
+    kind = kind_of_errors(vcov, cluster)
+    return CoefficientTable(*side_by_side(fits, digits, kind and f" ({kind})"))
+
+
+class CoefficientTable(Result):
+    """The outcome of `coefficient_table`. Print it for plain text.
+
+    >>> "sexmale" in str(lw.coefficient_table(fit))
+    True
+    """
+
+    def __init__(self, grid: Grid, note: str) -> None:
+        self._grid, self._note = grid, note
+
+    def __repr__(self) -> str:
+        return f"<CoefficientTable of {counted(len(self._grid.header) - 1, 'model')}>"
+
+    def _blocks(self) -> list[Block]:
+        return [self._grid, Paragraph(self._note)]
+
+    def text(self) -> str:
+        """The table as plain text.
+
+        >>> "348***" in lw.coefficient_table(fit).text()
+        True
+        """
+        return as_text(self._blocks())
+
+    def markdown(self) -> str:
+        """The table as Markdown.
+
+        >>> lw.coefficient_table({"mass": fit}).markdown().splitlines()[0]
+        '|  | mass |'
+        """
+        return as_markdown(self._grid, self._note)
+
+    def html(self) -> str:
+        """The table as a piece of HTML.
+
+        >>> "<table>" in lw.coefficient_table(fit).html()
+        True
+        """
+        return self._repr_html_()
+
+    def latex(self) -> str:
+        """The table as a LaTeX `tabular`, which needs no package.
+
+        >>> "{tabular}{lr}" in lw.coefficient_table(fit).latex()
+        True
+        """
+        return as_latex(self._grid, self._note)

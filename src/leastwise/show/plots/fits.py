@@ -1,0 +1,179 @@
+"""Plots of one fit."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from leastwise.analysis.autocorrelation import autocorrelation_table
+from leastwise.analysis.boxcox import boxcox_profile
+from leastwise.analysis.clouds import Cloud
+from leastwise.analysis.views import MOST_PANELS, ResidualViews
+from leastwise.errors import check_choice
+from leastwise.model.coefficients import Uncertainty, coefficient_table
+from leastwise.model.fitted import Fitted
+from leastwise.show.plots import canvas
+from leastwise.show.plots.canvas import BLUE, GREY, ORANGE
+
+_MOST_COEFFICIENTS = 60
+_NO_TERMS = "The model has no terms."
+
+
+def fit_figure(fitted: Fitted, kind: str) -> Figure:
+    check_choice("kind of plot", kind, KINDS)
+    return KINDS[kind](fitted)
+
+
+def _residual_name(fitted: Fitted) -> str:
+    return "Weighted residual" if fitted.reduction.weighted else "Residual"
+
+
+def _diagnostics(fitted: Fitted) -> Figure:
+    views = ResidualViews.of(fitted)
+    by_fitted, standardised, spread, by_leverage = views.diagnostics()
+    figure, axes = canvas.panels(4, 2, (4, 3.1), str(fitted.formula))
+    canvas.scatter(axes[0], by_fitted)
+    canvas.zero_line(axes[0])
+    canvas.name(axes[0], "Fitted value", _residual_name(fitted), "Residuals against fitted")
+    canvas.mark(axes[0], by_fitted.marks, views.labels)
+    if not len(standardised.x):
+        for rest in axes[1:]:
+            canvas.say(rest, "The fit is perfect, so there are\nno standardised residuals.")
+        return figure
+    _normal_plot(axes[1], standardised, views.labels)
+    canvas.scatter(axes[2], spread)
+    canvas.name(axes[2], "Fitted value", "√|standardised residual|", "Scale and location")
+    canvas.mark(axes[2], spread.marks, views.labels)
+    canvas.scatter(axes[3], by_leverage)
+    canvas.zero_line(axes[3])
+    canvas.name(axes[3], "Leverage", "Standardised residual", "Residuals against leverage")
+    _cooks_contours(axes[3], fitted.regression.p)
+    canvas.mark(axes[3], by_leverage.marks, views.labels)
+    return figure
+
+
+def _normal_plot(axes: Axes, cloud: Cloud, labels: dict[int, str]) -> None:
+    normal, values = cloud.normal_quantiles()
+    canvas.scatter(axes, Cloud(normal, values, np.ones(len(values)), {}), smooth=False)
+    lower, upper = np.interp([-0.6745, 0.6745], normal, values)
+    axes.axline((-0.6745, lower), (0.6745, upper), color=ORANGE, linewidth=1.2)
+    canvas.name(axes, "Normal quantile", "Standardised residual", "Normal Q-Q")
+    marks = {row: (float(np.interp(value, values, normal)), value) for row, (value, _) in cloud.marks.items()}
+    canvas.mark(axes, marks, labels)
+
+
+def _cooks_contours(axes: Axes, p: int) -> None:
+    right, (bottom, top) = min(axes.get_xlim()[1] * 1.05, 1), axes.get_ylim()
+    axes.set(xlim=(0, right), ylim=(bottom, top))
+    leverage, shown = np.linspace(right / 200, right, 200), []
+    for distance, style in ((0.5, ":"), (1, "--")):
+        reach = np.sqrt(distance * p * (1 - leverage) / leverage)
+        if reach[-1] < max(top, -bottom):
+            shown.append(axes.plot(leverage, reach, style, leverage, -reach, style, color=GREY, linewidth=1)[0])
+            shown[-1].set_label(f"Cook's distance {distance}")
+    if shown:
+        axes.legend(handles=shown, fontsize=7, framealpha=0.9, edgecolor="none", loc="upper right")
+
+
+def _histogram(fitted: Fitted) -> Figure:
+    figure, (axes,) = canvas.panels(1, size=(6, 3.4))
+    counts, edges = ResidualViews(fitted, {}).residuals().histogram()
+    axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, alpha=0.7, edgecolor="white", linewidth=0.5)
+    if not fitted.regression.is_perfect:
+        x, variance = np.linspace(edges[0], edges[-1], 300), fitted.regression.variance
+        density = np.exp(-(x**2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
+        axes.plot(x, density * counts.sum() * (edges[1] - edges[0]), color=ORANGE, linewidth=1.4)
+    canvas.name(axes, _residual_name(fitted), "Rows", "Residuals, and the normal curve that the model assumes")
+    return figure
+
+
+def _autocorrelation(fitted: Fitted) -> Figure:
+    table = autocorrelation_table(fitted, None)
+    if not np.isfinite(table["acf"]).any():
+        return canvas.message("The fit is perfect, so there are no residuals to correlate.")
+    figure, (axes,) = canvas.panels(1, size=(6, 3.2))
+    axes.axhspan(-table["band"][0], table["band"][0], color=GREY, alpha=0.2, linewidth=0)
+    axes.vlines(table["lag"], 0, table["acf"], color=BLUE)
+    axes.plot(table["lag"], table["acf"], "o", color=BLUE, markersize=3.5)
+    canvas.zero_line(axes)
+    axes.locator_params(axis="x", integer=True)
+    canvas.name(axes, "Lag, in rows", "Autocorrelation", "Residual autocorrelation, with the 95% band for none")
+    return figure
+
+
+def _first_few(count: int) -> str:
+    return f" (the first {count})" if count == MOST_PANELS else ""
+
+
+def _predictors(fitted: Fitted) -> Figure:
+    views = ResidualViews.of(fitted)
+    if not (shown := views.predictors()):
+        return canvas.message(_NO_TERMS)
+    title = f"Residuals against each predictor{_first_few(len(shown))}"
+    figure, all_axes = canvas.panels(len(shown), 3, (3, 2.5) if len(shown) > 1 else (6, 4), title)
+    for place, (axes, panel) in enumerate(zip(all_axes, shown, strict=True)):
+        canvas.scatter(axes, panel.cloud, smooth=not panel.levels)
+        canvas.zero_line(axes)
+        if panel.levels:
+            canvas.level_ticks(axes, "x", panel.levels, 24)
+        canvas.name(axes, canvas.fitting(panel.name), "" if place % 3 else _residual_name(fitted))
+        canvas.mark(axes, panel.cloud.marks, views.labels, 7)
+    return figure
+
+
+def _added_variables(fitted: Fitted) -> Figure:
+    views = ResidualViews.of(fitted)
+    if not (shown := views.added_variables()):
+        return canvas.message(_NO_TERMS)
+    title = f"Each coefficient's slope, with the other columns taken out{_first_few(len(shown))}"
+    figure, all_axes = canvas.panels(len(shown), 3, (3, 2.5) if len(shown) > 1 else (6, 4), title)
+    for place, (axes, (panel, slope)) in enumerate(zip(all_axes, shown, strict=True)):
+        canvas.scatter(axes, panel.cloud, smooth=False)
+        axes.axline((0, 0), slope=slope, color=ORANGE, linewidth=1.4, zorder=3)
+        response = f"{canvas.fitting(fitted.formula.response.text, 18)} | others"
+        canvas.name(axes, f"{canvas.fitting(panel.name, 30)} | others", "" if place % 3 else response)
+        canvas.mark(axes, panel.cloud.marks, views.labels, 7)
+    return figure
+
+
+def _coefficients(fitted: Fitted) -> Figure:
+    table = coefficient_table(fitted, Uncertainty.classical(fitted))
+    first = int(fitted.formula.intercept and len(table["term"]) > 1)
+    shown = {name: values[first : first + _MOST_COEFFICIENTS] for name, values in table.items()}
+    if not (count := len(shown["term"])):
+        return canvas.message(_NO_TERMS)
+    figure, (axes,) = canvas.panels(1, size=(6.5, 1.1 + 0.26 * count))
+    axes.axvline(0, color=GREY, linewidth=0.7, linestyle=":")
+    axes.hlines(range(count), shown["conf_low"], shown["conf_high"], color=BLUE)
+    axes.plot(shown["estimate"], range(count), "o", color=BLUE, markersize=5)
+    canvas.row_ticks(axes, shown["term"])
+    title = "Estimates and 95% intervals" + (f" (the first {count})" if first + count < len(table["term"]) else "")
+    canvas.name(axes, f"Change in {canvas.fitting(fitted.formula.response.text, 24)} for one unit", title=title)
+    return figure
+
+
+def _boxcox(fitted: Fitted) -> Figure:
+    profile = boxcox_profile(fitted)
+    figure, (axes,) = canvas.panels(1, size=(6, 3.6))
+    axes.plot(profile.powers, profile.log_lik, color=BLUE)
+    axes.axhline(profile.cutoff, color=GREY, linewidth=0.8, linestyle="--")
+    ends = np.where(
+        np.isnan([profile.conf_low, profile.conf_high]), profile.powers[[0, -1]], [profile.conf_low, profile.conf_high]
+    )
+    axes.axvspan(*ends, color=GREY, alpha=0.15, linewidth=0)
+    axes.axvline(profile.power, color=ORANGE, linewidth=1.2)
+    title = f"Box-Cox: best power {profile.power:.2f}, 95% interval {ends[0]:.2f} to {ends[1]:.2f}"
+    canvas.name(axes, "Power of the response (0 is the logarithm)", "Log-likelihood, less its peak", title)
+    return figure
+
+
+KINDS: dict[str, Callable[[Fitted], Figure]] = {
+    "diagnostics": _diagnostics,
+    "histogram": _histogram,
+    "acf": _autocorrelation,
+    "predictors": _predictors,
+    "added_variable": _added_variables,
+    "coefficients": _coefficients,
+    "boxcox": _boxcox,
+}

@@ -1,0 +1,110 @@
+"""Plots of a search."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+
+from leastwise.errors import LeastwiseError, check_choice
+from leastwise.selection.outcome import Outcome
+from leastwise.selection.stability import stability_table
+from leastwise.selection.tables import listed_models, models_table, path_table
+from leastwise.show.plots import canvas, fits
+from leastwise.show.plots.canvas import BLUE, GREY, ORANGE
+from leastwise.show.searches import CRITERION_NAMES
+
+_MOST_ROWS = 60
+
+
+def selection_figure(outcome: Outcome, kind: str) -> Figure:
+    check_choice("kind of plot", kind, ["search", *_PANELS, *fits.KINDS])
+    if kind in fits.KINDS:
+        return fits.fit_figure(outcome.fitted, kind)
+    is_path = isinstance(outcome.found, list)
+    if kind == "path" and not is_path:
+        raise LeastwiseError("Only step() has a path. For best_subsets(), plot 'map' or 'size'.")
+    kinds = [kind] if kind != "search" else ["path" if is_path else "size", "map"]
+    height = 3.6 if kind in ("size", "cp") else max(3.2, 1.3 + 0.2 * min(outcome.problem.terms, _MOST_ROWS))
+    figure, all_axes = canvas.panels(len(kinds), 2, (6.5 if len(kinds) == 1 else 4.6, height))
+    for each, axes in zip(kinds, all_axes, strict=True):
+        _PANELS[each](axes, outcome)
+    return figure
+
+
+def _path(axes: Axes, outcome: Outcome) -> None:
+    assert isinstance(outcome.found, list)
+    path, scores = path_table(outcome, outcome.found), models_table(outcome)["score"]
+    moves = [f"{action} {term or ''}".strip() for action, term in zip(path["action"], path["term"], strict=True)]
+    axes.plot(scores, path["step"], "o-", color=BLUE, markersize=4, linewidth=1)
+    axes.plot(scores[-1], path["step"][-1], "D", color=ORANGE)
+    if len(moves) <= _MOST_ROWS:
+        canvas.row_ticks(axes, moves)
+    else:
+        axes.invert_yaxis()
+    axes.ticklabel_format(axis="x", useOffset=False)
+    canvas.name(axes, CRITERION_NAMES[outcome.criterion.name], "" if len(moves) <= _MOST_ROWS else "Step", "Path")
+
+
+def _against_size(axes: Axes, outcome: Outcome, column: str, label: str) -> None:
+    table, best = models_table(outcome), listed_models(outcome)[3]
+    axes.plot(table["df"], table[column], "o", color=BLUE, alpha=0.7, markersize=5)
+    axes.plot(table["df"][best], table[column][best], "D", color=ORANGE, label="chosen")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    canvas.name(axes, "Coefficients", label, f"{label} against size")
+    axes.legend(fontsize=8)
+
+
+def _size(axes: Axes, outcome: Outcome) -> None:
+    _against_size(axes, outcome, "score", CRITERION_NAMES[outcome.criterion.name])
+
+
+def _cp(axes: Axes, outcome: Outcome) -> None:
+    p = listed_models(outcome)[2]
+    axes.plot([p.min(), p.max()], [p.min(), p.max()], "--", color=GREY, linewidth=1, label="Cp = p, as without bias")
+    _against_size(axes, outcome, "cp", "Cp")
+
+
+def _map(axes: Axes, outcome: Outcome) -> None:
+    models, _, _, best = listed_models(outcome)
+    if not models.size:
+        canvas.say(axes, "There are no candidate terms.")
+        return
+    terms = np.sort(np.argsort(-models.sum(axis=0), kind="stable")[:_MOST_ROWS])
+    shades = models[:, terms].astype(int)
+    shades[best] *= 2
+    is_path = isinstance(outcome.found, list)
+    edges = np.arange(len(models) + 1) + (-0.5 if is_path else 0.5), np.arange(len(terms) + 1) - 0.5
+    colours, lines = ListedColormap(["#f0f0f0", BLUE, ORANGE]), 1.5 if len(models) <= 40 else 0
+    axes.pcolormesh(*edges, shades.T, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=lines)
+    canvas.row_ticks(axes, [outcome.largest.formula.labels[term] for term in terms])
+    axes.locator_params(axis="x", integer=True, nbins=10, min_n_ticks=1)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+    order = "Step" if is_path else "Model, by size" if outcome.plan.by_size else "Model, best first"
+    canvas.name(axes, f"{order} (the chosen one in orange)", title="Terms in each model")
+
+
+def _stability(axes: Axes, outcome: Outcome) -> None:
+    table = stability_table(outcome, 200, 0)
+    order = np.argsort(-table["frequency"], kind="stable")[:_MOST_ROWS]
+    for chosen, colour, label in ((True, ORANGE, "chosen on all rows"), (False, BLUE, "not chosen")):
+        places = (outcome.model[order] == chosen).nonzero()[0]
+        if len(places):
+            axes.barh(places, table["frequency"][order][places], 0.7, color=colour, label=label)
+    if len(order):
+        canvas.row_ticks(axes, [table["term"][term] for term in order])
+        axes.legend(fontsize=8, frameon=False, loc="lower right")
+    axes.set_xlim(0, 1)
+    canvas.name(axes, "Share of 200 random halves of the rows", title="How often the search picks each term")
+
+
+_PANELS: dict[str, Callable[[Axes, Outcome], None]] = {
+    "path": _path,
+    "size": _size,
+    "cp": _cp,
+    "map": _map,
+    "stability": _stability,
+}
