@@ -1,0 +1,84 @@
+"""Data larger than memory need be: time, growth and peak memory from files, and a local Dask cluster."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import polars as pl
+
+import leastwise as lw
+from benchmarks.harness import check_agreement, duration, header, linear_data, row, timed
+
+_SELECT = """
+import sys, time, polars as pl, leastwise as lw
+from benchmarks.harness import peak_megabytes
+data = {"files": lambda: sys.argv[2:], "lazy": lambda: pl.scan_parquet(sys.argv[2:])}[sys.argv[1]]()
+def select():
+    began = time.perf_counter()
+    chosen = lw.best_subsets("y ~ .", data, criterion="bic")
+    print(time.perf_counter() - began, chosen.fit.nobs)
+lw.best_subsets("y ~ .", lw.example("penguins").select(y="year", x="body_mass_g"))
+print(peak_megabytes(select)[1])
+"""
+
+
+def bare_read(scan, paths):
+    began = time.perf_counter()
+    for path in paths:
+        for _ in scan(path).collect_batches():
+            pass
+    return time.perf_counter() - began
+
+
+def streaming(options):
+    frame = linear_data(options.seed, 1_000_000, 50, true=25)
+    arithmetic = timed(lambda: lw.lm("y ~ .", frame))[0]
+    header("Source", "Rows", "`best_subsets`", "Peak memory", "Bare Polars read + our arithmetic", "Ours / that")
+    with tempfile.TemporaryDirectory() as folder:
+        parquet, csv = Path(folder) / "part.parquet", Path(folder) / "whole.csv"
+        frame.write_parquet(parquet)
+        with csv.open("wb") as file:
+            for copy in range(4):
+                frame.write_csv(file, include_header=not copy)
+        cases = [("Parquet files", "files", [parquet] * 5), ("Parquet files", "files", [parquet] * 50)]
+        cases += [
+            ("A LazyFrame of them", "lazy", [parquet] * 50),
+            (f"One CSV of {csv.stat().st_size / 1e9:.1f} GB", "files", [csv]),
+        ]
+        for name, kind, paths in cases:
+            done = subprocess.run(
+                [sys.executable, "-c", _SELECT, kind, *paths], capture_output=True, text=True, check=True
+            )
+            seconds, rows, peak = map(float, done.stdout.split())
+            floor = (
+                bare_read(pl.scan_csv if paths == [csv] else pl.scan_parquet, paths) + arithmetic * rows / frame.height
+            )
+            row(name, f"{rows:,.0f}", duration(seconds), f"{peak:.0f} MB", duration(floor), f"{seconds / floor:.2f}")
+
+
+def cluster(options):
+    import dask.dataframe as dd
+    from distributed import Client, LocalCluster
+
+    frame, copies = linear_data(options.seed, 250_000, 50, true=25), 80
+    want = lw.lm("y ~ .", frame).tidy()["estimate"]
+    header("Workers, of one thread each", "Rows", "`lm`", "Rows a second")
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write_parquet(first := Path(folder) / "0.parquet")
+        for copy in range(1, copies):
+            (Path(folder) / f"{copy}.parquet").hardlink_to(first)
+        for workers in (1, 2):
+            with (
+                LocalCluster(
+                    n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+                ) as local,
+                Client(local),
+            ):
+                seconds, fit = timed(lambda: lw.lm("y ~ .", dd.read_parquet(folder)))
+            check_agreement(fit.tidy()["estimate"], want)
+            row(workers, f"{fit.nobs:,}", duration(seconds), f"{fit.nobs / seconds:,.0f}")
+
+
+WORKLOADS = {"streaming": streaming, "cluster": cluster}
