@@ -41,14 +41,15 @@ def kind_of_errors(vcov: str, cluster: object) -> str:
 def coefficient_grid(table: Columns, interval: float | None = None) -> Grid:
     columns: dict[str, tuple[str, Format]] = {
         "term": ("term", str),
-        "estimate": ("estimate", estimate),
+        "estimate": ("estimate", str),
         "std error": ("std_error", number),
     }
     if interval:
         columns |= {f"{interval:.0%} from": ("conf_low", number), "to": ("conf_high", number)}
     else:
         columns["t"] = ("statistic", lambda value: score(value) if abs(value) < 1e6 else number(value, 2))
-    return grid(table, columns | {"p-value": ("p_value", p_value), "": ("p_value", stars)})
+    shown = {**table, "estimate": [cell(value, estimate) or "aliased" for value in table["estimate"]]}
+    return grid(shown, columns | {"p-value": ("p_value", p_value), "": ("p_value", stars)})
 
 
 def fit_blocks(fitted: Fitted, table: Columns, caption: str = "") -> list[Block]:

@@ -79,7 +79,12 @@ def write_survey_report(survey: Survey, remarks: list[str], path: str | os.PathL
     source = survey.subject.source
     caption = "Each pair of columns below the diagonal, its correlation above, and each column's own spread along it."
     sections: Sections = {"Data": survey_blocks(survey, remarks), "Plots": [_picture(survey_figure(survey), caption)]}
-    _write(f"A first look at {source.name}", sections, path, source)
+    _write(f"A first look at {_called(source)}", sections, path, source)
+
+
+def _called(source: Source) -> str:
+    """Without folders, which are no business of the page's readers."""
+    return listed((path.name for path in source.paths), 3) or source.name
 
 
 def _kind_of_fit(fitted: Fitted) -> str:
@@ -94,7 +99,7 @@ def _data_blocks(fitted: Fitted, notes: list[str]) -> list[Block]:
     subset = listed(node.text for condition in within for node in condition.nodes)
     total = counted(fitted.reduction.tally.rows, "row")
     return [
-        Paragraph(f"Of the {total} in {rows.source.name}, {fitted.n} were used{subset and f', where {subset}'}."),
+        Paragraph(f"Of the {total} in {_called(rows.source)}, {fitted.n} were used{subset and f', where {subset}'}."),
         Notes(notes),
     ]
 

@@ -1,0 +1,14 @@
+"""Redraws docs/images by running the worked analysis."""
+
+import contextlib
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent
+
+with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+    exec("".join(re.findall(r"```python\n(.*?)```", (DOCS / "tutorial.md").read_text("utf-8"), re.DOTALL)))
+    for picture in Path().glob("*.png"):
+        shutil.copy(picture, DOCS / "images")
