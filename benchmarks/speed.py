@@ -111,9 +111,10 @@ def steps(options):
             in_r, frame, 'step(lm(y ~ ., na.omit(d)), direction = "backward", trace = 0)', "deviance(result)"
         )
 
-    def leaps(frame, method, most, k):
+    def leaps(frame, method, most):
+        stop = "which.max" if method == "forward" else "(function(worse) max(which(!worse)) + 1)"
         call = f'summary(leaps::regsubsets(y ~ ., d, method = "{method}", nvmax = {most}))'
-        answer = f"result$rss[which.min(nrow(d) * log(result$rss) + {k} * seq_along(result$rss))]"
+        answer = f"result$rss[{stop}(diff(nrow(d) * log(result$rss)) + 2 > 0)]"
         return partial(in_r, frame, call, answer, ["leaps"])
 
     both("Backward AIC steps, loans", frame := loans(options), {"R `step`": r_step(frame)}, direction="backward")
@@ -121,11 +122,11 @@ def steps(options):
     both(
         "Backward AIC steps, 10,000 x 50",
         frame,
-        {"leaps": leaps(frame, "backward", 50, 2), "R `step`": r_step(frame)},
+        {"leaps": leaps(frame, "backward", 50), "R `step`": r_step(frame)},
         direction="backward",
     )
     frame = linear_data(options.seed, 10_000, 1000, true=50)
-    both("Forward AIC steps, 10,000 x 1,000", frame, {"leaps": leaps(frame, "forward", 300, 2)}, direction="forward")
+    both("Forward AIC steps, 10,000 x 1,000", frame, {"leaps": leaps(frame, "forward", 300)}, direction="forward")
 
 
 def influence(options):

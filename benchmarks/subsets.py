@@ -55,7 +55,11 @@ def grid(options):
                     )
                     continue
                 if found:
-                    check_agreement(rss[-len(found[1]) :], found[1], 1e-9)
+                    # lmSelect never offers the empty model, so where that wins, its answer is our runner-up.
+                    empty = task != "by size" and not search(frame, task, top=1).terms
+                    check_agreement(
+                        search(frame, task, top=2).models["rss"][1:] if empty else rss[-len(found[1]) :], found[1], 1e-9
+                    )
                     ratios.append(found[0] / seconds)
                 row(
                     design,

@@ -3,12 +3,14 @@
 import sys
 import time
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 _PATIENCE = 1.0
 
 
 class Progress:
+    _showing: ClassVar[bool] = False  # one bar at a time, since work nests
+
     def __init__(self, activity: str, total: float | None = None, unit: str = "") -> None:
         self._activity, self._total, self._unit = activity, total, unit
         self._began = time.monotonic()
@@ -20,13 +22,16 @@ class Progress:
     def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
         if self._bar is not None:
             self._bar.stop()
+            Progress._showing = False
 
     def update(self, done: float) -> None:
         elapsed = time.monotonic() - self._began
         if elapsed < _PATIENCE or not _is_watched():
             return
         if self._bar is None:
-            self._bar = self._start()
+            if Progress._showing:
+                return
+            self._bar, Progress._showing = self._start(), True
         detail = f"{done:.0f} {self._unit}, {done / elapsed:.0f} a second" if self._unit else ""
         self._bar.update(self._bar.task_ids[0], completed=done, detail=detail)
 

@@ -20,7 +20,7 @@ from leastwise.model.updating import updated
 from leastwise.results.base import Figure, PathLike, Result
 from leastwise.search.criteria import SCORES, Criterion
 from leastwise.show.blocks import Block, shortened
-from leastwise.show.fits import fit_blocks
+from leastwise.show.fits import check_blocks, fit_blocks
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data, open_source
 from leastwise.sources.tables import Columns, Table, one_row
@@ -156,13 +156,13 @@ class Fit(Result):
         """
         return notes_on(self._fitted)
 
-    def summary(self) -> str:
-        """The text that `print` shows.
+    def summary(self, diagnose: bool = False) -> str:
+        """The text that `print` shows; with `diagnose`, also the checks, with their advice in full.
 
         >>> "Residual standard error 355.9" in fit.summary()
         True
         """
-        return as_text(self._blocks())
+        return as_text(self._blocks() + (check_blocks(checks_table(self._fitted)) if diagnose else []))
 
     def tidy(
         self, level: float = 0.95, vcov: str = "classical", cluster: Any = None, standardize: bool = False

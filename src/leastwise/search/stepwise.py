@@ -4,6 +4,7 @@ The walk follows many responses at once, because the tests after a search repeat
 Responses that stand at the same model share its updates, and an ordinary search is the case of one.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,12 +12,14 @@ import numpy as np
 from leastwise.core.arrays import Bools, Floats, Ints, squares
 from leastwise.core.distributions import log_f_tail
 from leastwise.core.inflation import variance_inflation
+from leastwise.core.threads import single_threaded_blas
 from leastwise.search.criteria import Criterion, Scorer
 from leastwise.search.moves import Position, flipped
 from leastwise.search.problem import TIE, Problem, Rules
 
 DIRECTIONS = ("both", "backward", "forward")
 TESTS = ("p", "vif")
+_THREADED_SIZE = 4000  # BLAS leaves smaller matrices to one thread anyway
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Stepwise:
 
     def choose_each(self, problem: Problem, responses: Floats, steps: list[Step] | None = None) -> Bools:
         """The chosen model (a row) for each column of `responses`."""
+        with single_threaded_blas() if problem.x.size > _THREADED_SIZE else nullcontext():
+            return self._follow(problem, responses, steps)
+
+    def _follow(self, problem: Problem, responses: Floats, steps: list[Step] | None) -> Bools:
         scorer = self.criterion.on(problem, responses)
         chosen = np.zeros((responses.shape[1], problem.terms), dtype=bool)
         first = Position.at(problem, self.start)

@@ -14,13 +14,13 @@ import polars as pl
 
 from leastwise import limits
 from leastwise.core.arrays import Floats
+from leastwise.core.threads import in_order
 from leastwise.errors import DataError, FormulaError, suggestion
 from leastwise.files import Fault, Revised, write_table
 from leastwise.progress import Progress
 from leastwise.sources.chunk import BadRow, Chunk, Part, chunk_rows, run, split
 from leastwise.sources.columns import Coded, as_factor, kind_of, take, to_column
 from leastwise.sources.tables import Columns, Table, make_table
-from leastwise.sources.threads import in_order
 
 T = TypeVar("T")
 Output = str | os.PathLike[str] | None

@@ -1,10 +1,9 @@
 """The single best model for each of many responses, as the tests after a search need.
 
 Responses go to the threads in fixed batches. Within a batch they share the root's factor, and each starts from
-the winner before it. With few terms and no compiled code, it is quicker to fit every model to all at once.
+the winner before it. With few terms and no compiled code, it is quicker to fit a shortlist to all at once.
 """
 
-import itertools
 import math
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from leastwise.core.arrays import Bools, Floats, Ints
 from leastwise.search.criteria import Scorer
 from leastwise.search.problem import TIE, Problem, Rules
-from leastwise.search.subsets import runtime
+from leastwise.search.subsets import runtime, shortlist
 from leastwise.search.subsets.board import copy_of, empty_board
 from leastwise.search.subsets.design import as_rows, design_of, root_of
 from leastwise.search.subsets.factor import Factor, empty_factor
@@ -22,7 +21,7 @@ from leastwise.search.subsets.stack import stack_of
 from leastwise.search.subsets.tree import explore
 
 _BATCH = 64
-_FEW_TERMS, _FEW_RESPONSES = 10, 4096
+_FEW_RESPONSES = 4096
 _NO_LIMIT = 2**62
 
 
@@ -31,7 +30,7 @@ def choose_each(
 ) -> Bools | None:
     limit, count = _NO_LIMIT if work_limit is None else int(work_limit), responses.shape[1]
     free, columns = int(np.count_nonzero(~rules.keep)), len(problem.owner)
-    if free <= _FEW_TERMS:
+    if free <= shortlist.MOST_TERMS:
         # A flat charge, so that being refused does not depend on which way the answer would be found.
         if count * (1000 + 10 * 2**free) > limit:
             return None
@@ -59,26 +58,19 @@ def choose_each(
         if sum(done) > limit:
             stop[0] = 1
 
-    def fit_all(number: int, worker: int) -> None:
-        models = allowed_models(rules)
+    def fit_shortlist(number: int, worker: int) -> None:
+        models = shortlist.contenders(problem, rules, scorer, responses)
         rss, p = zip(*(problem.measure_each(model, responses) for model in models), strict=True)
         chosen[:] = models[best_rows(models, np.array(rss), np.array(p), scorer)]
 
     if not runtime.is_compiled(explore):
-        if free <= _FEW_TERMS and count <= _FEW_RESPONSES and not runtime.repays_compiling(explore, free, 0, math.inf):
-            runtime.interpret(fit_all, 1, math.inf)
+        few = count <= _FEW_RESPONSES and shortlist.is_short(problem, free, responses)
+        if few and not runtime.repays_compiling(explore, free, 0, math.inf):
+            runtime.interpret(fit_shortlist, 1, math.inf)
             return chosen.astype(bool)
         runtime.compile_kernels([(explore, arguments(slice(0), 0))], math.inf)
     runtime.share(search, len(done), stop, math.inf, brief=runtime.is_small(free, columns))
     return None if stop[0] else chosen.astype(bool)
-
-
-def allowed_models(rules: Rules) -> Bools:
-    choices = [(True,) if kept else (True, False) for kept in rules.keep]
-    models = np.array(list(itertools.product(*choices)), dtype=bool)
-    higher, lower = rules.needs.reshape(-1, 2).T
-    allowed: Bools = (models.sum(axis=1) <= rules.max_terms) & (models[:, higher] <= models[:, lower]).all(axis=1)
-    return models[allowed]
 
 
 def best_rows(models: Bools, rss: Floats, p: Ints, scorer: Scorer) -> Ints:

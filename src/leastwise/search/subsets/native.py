@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import Any
 
 import numba
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 

@@ -13,6 +13,8 @@ from functools import cache
 from typing import Any
 
 from leastwise.core.arrays import Ints
+from leastwise.core.threads import cores
+from leastwise.progress import Progress
 
 Kernel = Callable[..., Any]
 Call = tuple[Kernel, tuple[Any, ...]]
@@ -79,19 +81,20 @@ def compile_kernels(calls: Sequence[Call], deadline: float, waiting: Callable[[]
 
     thread = threading.Thread(target=job, name="leastwise-compile", daemon=True)
     thread.start()
-    while not wait([done], _POLL).done:
-        if time.monotonic() >= deadline:
-            atexit.register(thread.join)  # or runs with short limits would never fill the cache
-            return False
-        waiting()
+    with Progress("Compiling the search, this once") as progress:
+        while not wait([done], _POLL).done:
+            if time.monotonic() >= deadline:
+                atexit.register(thread.join)  # or runs with short limits would never fill the cache
+                return False
+            progress.update(0)
+            waiting()
     done.result()
     return True
 
 
 def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     wanted = os.environ.get("NUMBA_NUM_THREADS", "")
-    return max(int(wanted), 1) if wanted.isdecimal() else cores
+    return max(int(wanted), 1) if wanted.isdecimal() else cores()
 
 
 @cache

@@ -18,6 +18,10 @@ _MOST_THREADS = 4
 _limiting = threading.Lock()
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
@@ -26,7 +30,8 @@ def _blas() -> Any:
 
 
 @contextmanager
-def _single_threaded_blas() -> Iterator[None]:
+def single_threaded_blas() -> Iterator[None]:
+    """Also for loops that alternate NumPy and SciPy: each has its own BLAS, whose idle threads spin."""
     # The limit is process-wide: were two callers to set and restore it, the later would restore it to one.
     if not _limiting.acquire(blocking=False):
         yield
@@ -45,10 +50,9 @@ def in_order(function: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:
     if len(head) < 2:
         yield from map(function, head)
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, _MOST_THREADS)
+    threads = min(cores(), _MOST_THREADS)
     running: deque[Future[T]] = deque()
-    with _single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
+    with single_threaded_blas(), ThreadPoolExecutor(threads) as pool:
         for item in chain((head.pop(0) for _ in range(2)), items):
             running.append(pool.submit(function, item))
             if len(running) > threads:
