@@ -104,7 +104,7 @@ def test_a_row_of_leverage_one_leaves_only_its_own_robust_error_empty():
 @pytest.mark.parametrize("change", [lambda x: x.__setitem__(3, 4.001), lambda x: x[::-1].sort()])
 def test_data_changed_after_the_fit_is_refused(change):
     x = np.array(SMALL["x"])
-    fit = lw.lm("y ~ x", pd.DataFrame({"y": SMALL["y"], "x": x}, copy=False))
+    fit = lw.lm("y ~ x", pd.DataFrame(SMALL | {"x": x}, copy=False))
     change(x)
     with pytest.raises(lw.DataError, match=r"'x' .* has changed"):
         fit.augment()

@@ -26,36 +26,35 @@ class Piece:
         return {key: place for place, key in enumerate(self.keys)}
 
     def merge(self, other: "Piece") -> "Piece":
-        keys = [*self.keys, *(key for key in other.keys if key not in self.places)]
-        shift = np.append(self.shift, np.zeros(len(keys) - len(self.keys)))
-        mine, theirs = self.columns(keys, shift), other.columns(keys, shift)
+        keys, shift, mine = self.keys, self.shift, self.matrix
+        if new := other.keys != keys and [key for key in other.keys if key not in self.places]:
+            keys, shift = [*keys, *new], np.append(shift, np.zeros(len(new)))
+            mine = self.columns(keys)
+        theirs = other.columns(keys, shift)
         return Piece(keys, shift, triangle(np.vstack((mine, theirs))) if self.is_root else mine + theirs, self.is_root)
 
     def columns(self, keys: Sequence[Hashable], shift: Floats | None = None) -> Floats:
         """The matrix for these keys, moved to another shift. A key that this piece never met is all zeros."""
-        places = np.array([self.places.get(key, -1) for key in keys], dtype=np.intp)
-        absent = places < 0
-        same = len(keys) == len(self.keys) and keys == self.keys
-        matrix = self.matrix if same else self.matrix.take(places, axis=1)
-        if not self.is_root and not same:
-            matrix = matrix.take(places, axis=0)
-        if not same and absent.any():
-            matrix[:, absent] = 0
-            if not self.is_root:
-                matrix[absent] = 0
-        if shift is None:
+        matrix = self.matrix
+        if keys != self.keys:
+            places = np.array([self.places.get(key, -1) for key in keys], dtype=np.intp)
+            matrix = matrix.take(places, axis=1) if self.is_root else matrix.take(places, axis=0).take(places, axis=1)
+            if (absent := places < 0).any():
+                matrix[:, absent] = 0
+                if not self.is_root:
+                    matrix[absent] = 0
+        if shift is None or not (move := self.shift_of(keys) - shift).any():
             return matrix
-        move = self.shift_of(keys) - shift
         if self.is_root:
             return matrix + self.matrix[:, :1] * move
-        moved = move.nonzero()[0]
-        change = np.outer(move[moved], matrix[0] + matrix[0, 0] / 2 * move)
-        matrix = matrix.copy() if same else matrix
-        matrix[moved] += change
-        matrix[:, moved] += change.T
-        return matrix
+        pair = np.array([move, matrix[0] + matrix[0, 0] / 2 * move])
+        moved: Floats = pair.T @ pair[::-1].copy()
+        moved += matrix
+        return moved
 
     def shift_of(self, keys: Sequence[Hashable]) -> Floats:
+        if keys == self.keys:
+            return self.shift
         shifts = self.shift.tolist()
         return np.array([shifts[self.places[key]] if key in self.places else 0.0 for key in keys])
 

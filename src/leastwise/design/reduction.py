@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from leastwise.core.piece import Piece
 from leastwise.core.regression import CROSS_PRODUCT_NOISE, QR_NOISE, System
 from leastwise.design.coding import Design
 from leastwise.design.frame import Frame, Learnt
-from leastwise.design.products import piece_of
+from leastwise.design.products import pieces_of
 from leastwise.design.rows import Rows, Tally
 from leastwise.design.strips import ONES, RESPONSE, Strips, check_width
 from leastwise.errors import DataError, suggestion
@@ -49,46 +49,55 @@ class Reduction:
 class Share:
     """What some of the rows add to a reduction."""
 
-    piece: Piece
+    pieces: dict[int, Piece]  # by fold, if there are folds
     levels: dict[str, dict[str, Any]]
     widths: dict[str, int]
     fingerprint: int
 
     @classmethod
-    def of(cls, formula: Formula, learnt: Learnt, by_qr: bool, frame: Frame) -> "Share":
-        strips = Strips.of(formula, learnt, frame)
-        fingerprint = _fingerprint(strips.observed) + 3 * _fingerprint(frame.weights)
-        return cls(piece_of(strips, by_qr), strips.levels, strips.widths, fingerprint)
+    def of(cls, strips: Strips, pieces: dict[int, Piece]) -> "Share":
+        fingerprint = _fingerprint(strips.observed) + 3 * _fingerprint(strips.frame.weights)
+        return cls(pieces, strips.levels, strips.widths, fingerprint)
 
     def merge(self, other: "Share") -> "Share":
         for name in self.levels.keys() ^ other.levels.keys():
             raise DataError(f"{name} is text in some of the rows and numbers in others. Give it one type.")
-        keys = {*self.piece.keys, *other.piece.keys}
-        if len(keys) > limits.COLUMNS + 2:
-            check_width(Counter(key[0] for key in keys if isinstance(key, tuple)).most_common(1)[0][0], len(keys))
+        pieces = self.pieces | other.pieces
+        for part in self.pieces.keys() & other.pieces.keys():
+            pieces[part] = checked_merge(self.pieces[part], other.pieces[part])
         levels = {name: ranks | other.levels[name] for name, ranks in self.levels.items()}
-        return Share(self.piece.merge(other.piece), levels, self.widths, self.fingerprint + other.fingerprint)
+        return Share(pieces, levels, self.widths, self.fingerprint + other.fingerprint)
+
+
+def checked_merge(first: Piece, second: Piece) -> Piece:
+    if first.keys != second.keys and len(keys := {*first.keys, *second.keys}) > limits.COLUMNS + 2:
+        check_width(Counter(key[0] for key in keys if isinstance(key, tuple)).most_common(1)[0][0], len(keys))
+    return first.merge(second)
+
+
+def _share(formula: Formula, learnt: Learnt, by_qr: bool, frame: Frame) -> Share:
+    strips = Strips.of(formula, learnt, frame)
+    return Share.of(strips, dict(enumerate(pieces_of(strips, by_qr, (0, frame.size)))))
 
 
 def reduce_rows(formula: Formula, learnt: Learnt, rows: Rows, by_qr: bool = False) -> Reduction:
     with np.errstate(all="ignore"):
-        share, tally = rows.tallied(partial(Share.of, formula, learnt, by_qr), Share.merge)
+        share, tally = rows.tallied(partial(_share, formula, learnt, by_qr), Share.merge)
     return finish(formula, learnt, rows, share, tally)
 
 
 def finish(formula: Formula, learnt: Learnt, rows: Rows, share: Share, tally: Tally) -> Reduction:
-    by_qr = share.piece.is_root
+    piece = reduce(checked_merge, share.pieces.values())
+    by_qr = piece.is_root
     if not by_qr:
-        _check_magnitudes(share.piece, formula)
+        _check_magnitudes(piece, formula)
     levels = {name: sorted(ranks, key=ranks.__getitem__) for name, ranks in share.levels.items()}
     for name, found in levels.items():
         node = formula.variables[name]
         if node.calls("relevel") and (baseline := label_of(node.options["ref"])) not in found:
             raise DataError(f"In {name}, no row that is used has the level {baseline!r}. {suggestion(baseline, found)}")
     design = Design(formula, learnt, levels, share.widths)
-    return Reduction(
-        design, share.piece.rooted(), by_qr, rows.sieve.weights is not None, tally, share.fingerprint % 2**64
-    )
+    return Reduction(design, piece.rooted(), by_qr, rows.sieve.weights is not None, tally, share.fingerprint % 2**64)
 
 
 def _fingerprint(values: Floats | None) -> int:

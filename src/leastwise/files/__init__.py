@@ -1,6 +1,7 @@
 """Reading tables from files as people save them, and writing results safely."""
 
 from leastwise.files.columns import Fault
+from leastwise.files.formats import in_windows
 from leastwise.files.options import ReadOptions
 from leastwise.files.table import FileTable, Revised, example, open_table, read
 from leastwise.files.writing import write_atomically, write_table
@@ -11,6 +12,7 @@ __all__ = [
     "ReadOptions",
     "Revised",
     "example",
+    "in_windows",
     "open_table",
     "read",
     "write_atomically",

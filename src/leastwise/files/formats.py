@@ -18,7 +18,7 @@ from leastwise.files.records import json_blocks, json_lines_blocks
 
 Reader = Callable[[Origin, ReadOptions, Request], Iterator[Block]]
 
-_FIRST_CELLS, _SLICE_BYTES = 1 << 20, 64 << 20
+_WINDOW_BYTES = 256 << 20
 _STATISTICAL = {
     ".sav": "sav",
     ".zsav": "sav",
@@ -64,16 +64,25 @@ def _columnar_blocks(
     names = query.collect_schema().names()
     header = Header(names, row_labels="__index_level_0__" if "__index_level_0__" in names else None, typed=True)
     wanted = [j for j, name in enumerate(names) if request.columns is None or name in request.columns] or [0]
-    # Slices, because Polars' own streaming holds several row groups at once, however large they are.
-    rows, offset = _FIRST_CELLS // len(wanted) + 1, 0
-    while True:
-        cells = query.select(pl.nth(wanted)).slice(offset, rows).collect()
+    offset = 0
+    for cells in in_windows(query.select(pl.nth(wanted)), len(wanted), request.columns is None):
         yield Block(cells, header, partial(_row, origin.name, offset))
-        if len(cells) < rows:
-            return
-        offset += rows
-        step = 1 << rows_within(cells, _SLICE_BYTES).bit_length() - 1  # row groups are often powers of two
-        rows = step - offset % step
+        offset += len(cells)
+
+
+def in_windows(scan: pl.LazyFrame, width: int, peek: bool = False) -> Iterator[pl.DataFrame]:
+    """A plain scan's batches. Left to itself, Polars reads several row groups ahead, however large they are.
+
+    With `peek`, the first is small, for a caller that may want no more.
+    """
+    rows = 1 << (_WINDOW_BYTES // (8 * width)).bit_length() - 1  # row groups are often powers of two
+    yield (head := scan.head(end := rows // 128 * peek).collect())
+    offset = len(head)
+    while offset == end:
+        end = (offset // rows + 1) * rows
+        for cells in scan.slice(offset, end - offset).collect_batches():
+            yield cells
+            offset += len(cells)
 
 
 def rows_within(cells: pl.DataFrame, size: int) -> int:

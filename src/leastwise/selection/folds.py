@@ -14,9 +14,10 @@ from leastwise.core.piece import Piece
 from leastwise.core.regression import System
 from leastwise.design.frame import Frame, Learnt
 from leastwise.design.lots import Lots
+from leastwise.design.products import pieces_of
 from leastwise.design.reduction import Reduction, Share, finish
 from leastwise.design.rows import Rows, Tally, Values
-from leastwise.design.strips import ONES
+from leastwise.design.strips import ONES, Strips
 from leastwise.errors import DataError, LeastwiseError, check_number
 from leastwise.formula.terms import Formula
 from leastwise.sources.columns import as_factor
@@ -131,13 +132,13 @@ class Folds:
     def of(cls, formula: Formula, learnt: Learnt, rows: Rows, dealer: Dealer, by_qr: bool) -> "Folds":
         task = partial(_shares, formula, learnt, dealer, by_qr)
         with np.errstate(all="ignore"):
-            shares, tally = rows.tallied(task, _merge, dealer.values, placed=not dealer.values)
-        whole = finish(formula, learnt, rows, reduce(Share.merge, (share for share, _ in shares.values())), tally)
+            (share, sizes), tally = rows.tallied(task, _merge, dealer.values, placed=not dealer.values)
+        whole = finish(formula, learnt, rows, share, tally)
         keys: list[Hashable] = list(dict.fromkeys([ONES, *whole.design.keys]))
-        _check_room(len(shares), len(keys))
-        shift, ordered = whole.root.shift_of(keys), [shares[fold] for fold in range(len(shares))]
-        pieces = [Piece(keys, shift, share.piece.columns(keys, shift), by_qr) for share, _ in ordered]
-        return cls(whole, pieces, [size for _, size in ordered])
+        _check_room(len(sizes), len(keys))
+        shift = whole.root.shift_of(keys)
+        pieces = [Piece(keys, shift, share.pieces[fold].columns(keys, shift), by_qr) for fold in range(len(sizes))]
+        return cls(whole, pieces, sizes.tolist())
 
     def system(self, piece: Piece, n: int) -> System:
         return replace(self.whole, root=piece.rooted(), tally=Tally(n, n)).system()
@@ -163,23 +164,15 @@ def _check_room(folds: int, columns: int) -> None:
         raise DataError(f"{folds} folds of a model with {columns} columns take too much memory. Use fewer folds.")
 
 
-_Shares = dict[int, tuple[Share, int]]
-
-
-def _shares(formula: Formula, learnt: Learnt, dealer: Dealer, by_qr: bool, frame: Frame) -> _Shares:
+def _shares(formula: Formula, learnt: Learnt, dealer: Dealer, by_qr: bool, frame: Frame) -> tuple[Share, Ints]:
+    """A piece for each fold that the chunk has rows of, and every fold's count of them."""
     folds = dealer(frame)
-    order, ends = folds.astype(np.uint16).argsort(kind="stable"), np.bincount(folds).cumsum().tolist()
-    shares: _Shares = {}
-    for fold, (begin, end) in enumerate(zip([0, *ends], ends, strict=False)):
-        if begin < end:
-            shares[fold] = Share.of(formula, learnt, by_qr, frame.narrowed(order[begin:end])), end - begin
-            _check_room(len(dealer.labels), len(shares[fold][0].piece.keys))
-    return shares
+    sizes = np.bincount(folds, minlength=len(dealer.labels))
+    strips = Strips.of(formula, learnt, frame.narrowed(folds.astype(np.uint16).argsort(kind="stable")))
+    _check_room(len(sizes), sum(len(strip.keys) for strip in strips.strips))
+    pieces = pieces_of(strips, by_qr, [0, *sizes[sizes > 0].cumsum().tolist()])
+    return Share.of(strips, dict(zip(sizes.nonzero()[0].tolist(), pieces, strict=True))), sizes
 
 
-def _merge(first: _Shares, second: _Shares) -> _Shares:
-    both = {
-        fold: (first[fold][0].merge(second[fold][0]), first[fold][1] + second[fold][1])
-        for fold in first.keys() & second.keys()
-    }
-    return first | second | both
+def _merge(first: tuple[Share, Ints], second: tuple[Share, Ints]) -> tuple[Share, Ints]:
+    return first[0].merge(second[0]), first[1] + second[1]

@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import polars as pl
 
 from leastwise.core.arrays import Floats
 from leastwise.errors import DataError
@@ -46,14 +47,18 @@ def chunk_rows(columns: int) -> int:
 
 
 def split(part: Part, rows: int) -> list[Part]:
-    if part.size <= rows:
+    if part.size <= min(1.75 * rows, MOST_ROWS):
         return [part]
     pieces = -(-part.size // rows)
     edges = [part.size * piece // pieces for piece in range(pieces + 1)]
     return [
-        Part(part.start + low, high - low, {name: array[low:high] for name, array in part.arrays.items()})
+        Part(part.start + low, high - low, {name: _rows(array, low, high) for name, array in part.arrays.items()})
         for low, high in pairwise(edges)
     ]
+
+
+def _rows(array: Any, low: int, high: int) -> Any:
+    return array.slice(low, high - low) if isinstance(array, pl.Series) else array[low:high]
 
 
 @cache

@@ -55,7 +55,11 @@ def gaps_in(column: Column) -> Bools:
 
 
 def take(column: Column, rows: Ints | slice) -> Column:
-    return column._replace(codes=column.codes[rows]) if isinstance(column, Coded) else column[rows]
+    return column._replace(codes=_at(column.codes, rows)) if isinstance(column, Coded) else _at(column, rows)
+
+
+def _at(values: Any, rows: Ints | slice) -> Any:
+    return values[rows] if isinstance(rows, slice) else values.take(rows, mode="clip")  # clip skips a bounds check
 
 
 def label_of(value: object, kind: str = "number") -> str:
@@ -64,10 +68,11 @@ def label_of(value: object, kind: str = "number") -> str:
         return TRUTH_LABELS[int(value)]
     if not isinstance(value, float | np.floating):
         return str(value)
-    if kind in ("date", "datetime") and math.isfinite(value):
-        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=float(value) * SECONDS[kind])
+    number = float(value)
+    if kind in ("date", "datetime") and math.isfinite(number):
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=number * SECONDS[kind])
         return str(moment.date() if kind == "date" else moment)
-    return str(int(value)) if value.is_integer() and abs(value) < 1e17 else f"{value:.15g}"
+    return str(int(number)) if number.is_integer() and abs(number) < 1e17 else f"{number:.15g}"
 
 
 def as_factor(column: Column, kind: str = "number") -> Coded:
@@ -80,7 +85,7 @@ def as_factor(column: Column, kind: str = "number") -> Coded:
 def distinct(column: Floats) -> tuple[Ints, Floats]:
     """Each row's place among the sorted values that are present, or -1."""
     low, high = (float(column.min()), float(column.max())) if len(column) else (np.nan, np.nan)
-    if high - low < len(column) and abs(low) < 1e15:
+    if high - low < len(column) and -1e15 < low < 1e15:
         steps = (column - low).astype(np.intp)
         if (steps + low == column).all():  # whole steps apart, as years and codes are: count, do not sort
             present = np.bincount(steps) > 0

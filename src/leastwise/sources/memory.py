@@ -15,6 +15,8 @@ from leastwise.sources.columns import kind_of
 from leastwise.sources.source import RowTask, Source
 from leastwise.sources.tables import Table, make_table
 
+_SMALL_CELLS = 20_000
+_PLAIN_TYPES = {np.dtype(float), np.dtype(np.int64)}
 TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 
 
@@ -42,10 +44,14 @@ class PandasSource(Source):
     def __init__(self, frame: Any, pandas: bool = True) -> None:
         self.pandas = pandas
         self._frame = frame.copy(deep=False)
-        self._keys = {str(key): key for key in frame.columns.tolist()}
-        super().__init__(map(str, frame.columns.tolist()))
+        keys = frame.columns.tolist()
+        self._keys = {str(key): key for key in keys}
+        super().__init__(map(str, keys))
         self.size = len(frame)
         self._arrays: dict[str, Any] = {}
+        # pandas takes longer to hand over a few columns one by one than a small fit takes.
+        if self.size * len(keys) < _SMALL_CELLS and _PLAIN_TYPES.issuperset(frame.dtypes.values):
+            self._arrays = dict(zip(map(str, keys), frame.to_numpy(float, copy=True).T, strict=True))
 
     def _array(self, name: str) -> Any:
         if name not in self._arrays:

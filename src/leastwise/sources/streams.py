@@ -1,5 +1,6 @@
 """Data that is read a batch at a time: files, Polars queries and DuckDB relations."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,10 +9,13 @@ from typing import Any
 import polars as pl
 
 from leastwise.errors import DataError
-from leastwise.files import FileTable, Revised
+from leastwise.files import FileTable, Revised, in_windows
 from leastwise.sources.chunk import chunk_rows
 from leastwise.sources.memory import TEXT_TYPES
 from leastwise.sources.source import Request, Source
+
+# Only in such a plan does a slice cost no more than its own rows.
+_PLAIN_SCAN = re.compile(r"(\s*(simple π|Parquet SCAN|PROJECT|ESTIMATED ROWS).*)+")
 
 
 class _FrameStream(Source):
@@ -99,7 +103,10 @@ class LazySource(_FrameStream):
         query = self._query.select(pl.nth([places[name] for name in columns]))
         if rows is not None:
             return [query.head(rows).collect()]
-        return query.collect_batches(chunk_size=chunk_rows(len(columns)))
+        plan = query.explain()
+        if _PLAIN_SCAN.fullmatch(plan) and "://" not in plan:
+            return in_windows(query, len(columns))
+        return query.collect_batches()
 
 
 class DuckDBSource(_FrameStream):

@@ -23,7 +23,7 @@ def is_short(problem: Problem, free: int, responses: Floats) -> bool:
 
 def contenders(problem: Problem, rules: Rules, scorer: Scorer, responses: Floats) -> Bools:
     free = (~rules.keep).nonzero()[0]
-    models = np.tile(rules.keep, (2 ** len(free), 1))
+    models: Bools = np.tile(rules.keep, (2 ** len(free), 1))
     models[:, free] = np.arange(len(models))[:, None] >> np.arange(len(free)) & 1
     higher, lower = rules.needs.reshape(-1, 2).T
     allowed = (models.sum(axis=1) <= rules.max_terms) & (models[:, higher] <= models[:, lower]).all(axis=1)
