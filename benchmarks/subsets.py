@@ -1,9 +1,9 @@
 """Exact best subsets beside lmSubsets, with the optima checked to agree."""
 
-import math
 import statistics
 import subprocess
 import warnings
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,8 @@ PEER_CALLS = {
     "aic": ('lmSubsets::lmSelect(y ~ ., d, penalty = "AIC")', "deviance(result)"),
     "by size": ("lmSubsets::lmSubsets(y ~ ., d)", "na.omit(result$submodel$RSS)"),
 }
-_PEER_PATIENCE = 240
+_PEER_PATIENCE = 120
+_LADDER = (40, 50, 60, 70, 80, 100, 120, 150, 200, 300, 400, 600)
 
 
 def search(frame, task, **more):
@@ -94,7 +95,7 @@ def others(options):
 
 
 def reach(options):
-    """The largest p, in steps of ten, that each proves by BIC in a minute."""
+    """The largest p on a ladder that each proves by BIC in a minute."""
     warnings.simplefilter("ignore")
 
     def theirs(frame):
@@ -105,11 +106,8 @@ def reach(options):
         return bool(found) and found[0] <= 60
 
     def largest(proves, make):
-        low, high = 40, math.inf
-        while high - low > 10 and low < 640:
-            p = 2 * low if high == math.inf else (low + high) // 20 * 10
-            low, high = (p, high) if proves(make(options.seed + p, p)) else (low, p)
-        return f"{low} or more" if high == math.inf else low if low > 40 else "40 or fewer"
+        proved = list(takewhile(lambda p: proves(make(options.seed + p, p)), _LADDER))
+        return "none" if not proved else f"{proved[-1]}{' or more' * (len(proved) == len(_LADDER))}"
 
     header("Design", "leastwise", "lmSubsets")
     for design, make in DESIGNS.items():

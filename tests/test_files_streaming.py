@@ -21,8 +21,7 @@ def streamed(monkeypatch):
         monkeypatch.setattr(table, "SMALL_BYTES", 0)
         for name, size in [("HEAD_BYTES", 400), ("PIECE_BYTES", 500), ("_TAIL_BYTES", 100)]:
             monkeypatch.setattr(text, name, size)
-        monkeypatch.setattr(formats, "_FIRST_CELLS", 100)
-        monkeypatch.setattr(formats, "_SLICE_BYTES", 1000)
+        monkeypatch.setattr(formats, "_WINDOW_BYTES", 4000)
         opened = open_table(path)
         assert opened.frame is None
         return opened

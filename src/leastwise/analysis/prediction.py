@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,8 @@ def prediction_task(
         check_choice("interval", interval, ("confidence", "prediction"))
     sieve = Sieve().needing(formula.nodes[1:])
     request = sieve.request(placed=True)
+    factors = [node for name, node in formula.variables.items() if name in fitted.design.levels and node.kind == "name"]
+    request = replace(request, as_text=request.as_text | {node.value for node in factors})
     for name in request.columns:
         if new is not None and name not in new.names:
             raise DataError(

@@ -89,8 +89,7 @@ def reduce_rows(formula: Formula, learnt: Learnt, rows: Rows, by_qr: bool = Fals
 def finish(formula: Formula, learnt: Learnt, rows: Rows, share: Share, tally: Tally) -> Reduction:
     piece = reduce(checked_merge, share.pieces.values())
     by_qr = piece.is_root
-    if not by_qr:
-        _check_magnitudes(piece, formula)
+    _check_magnitudes(piece, formula)
     levels = {name: sorted(ranks, key=ranks.__getitem__) for name, ranks in share.levels.items()}
     for name, found in levels.items():
         node = formula.variables[name]
@@ -109,7 +108,8 @@ def _fingerprint(values: Floats | None) -> int:
 
 
 def _check_magnitudes(piece: Piece, formula: Formula) -> None:
-    sizes = (np.sqrt(piece.matrix.diagonal()) + np.abs(piece.shift)).tolist()
+    lengths = np.abs(piece.matrix).max(axis=0) if piece.is_root else np.sqrt(piece.matrix.diagonal())
+    sizes = (lengths + np.abs(piece.shift)).tolist()
     for key, size in zip(piece.keys, sizes, strict=True):
         if size and not 1 / limits.MAGNITUDE < size < limits.MAGNITUDE and isinstance(key, tuple):
             name = {ONES: "The weights", RESPONSE: formula.response.text}.get(key, key[0])

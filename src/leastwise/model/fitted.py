@@ -1,6 +1,6 @@
 """A fitted model, and the choice of how much care its fitting needs.
 
-Cross-products are tried first. They magnify rounding errors by about the largest variance inflation, and by
+Unless the rows are few, cross-products are tried first. They magnify rounding errors by about the largest variance inflation, and by
 the ratio of the total to the residual sum of squares. Where that puts the twelfth digit at risk, the rows are
 reduced again by QR and the estimates refined.
 """
@@ -23,6 +23,8 @@ from leastwise.design.strips import Key, Strips
 from leastwise.errors import DataError
 from leastwise.formula.terms import Formula
 from leastwise.model.specification import Specification
+
+_FEW_ROWS = 200  # on these, QR is as quick as cross-products
 
 
 @dataclass(frozen=True)
@@ -85,12 +87,13 @@ def fit_roughly(specification: Specification) -> Fitted:
     """A reduction that can be trusted, and its regression without refinement: all that a search needs."""
     formula, rows = specification.formula, specification.rows
     learnt = learn(formula.nodes, rows)
-    reduction = reduce_rows(formula, learnt, rows)
-    regression = reduction.system().solve()
-    if not is_trusted(reduction.design, regression):
-        reduction = reduce_rows(formula, learnt, rows, by_qr=True)
-        regression = reduction.system().solve()
     source = rows.source
+    few_rows = source.size is not None and source.size <= max(_FEW_ROWS, len(formula.terms))
+    for by_qr in (few_rows, True):
+        reduction = reduce_rows(formula, learnt, rows, by_qr)
+        regression = reduction.system().solve()
+        if by_qr or is_trusted(reduction.design, regression):
+            break
     return Fitted(reduction, regression, rows, (*source.notes, *specification.notes), source.pandas)
 
 

@@ -13,6 +13,7 @@ from leastwise.errors import DataError
 
 SECONDS = {"date": 86400.0, "datetime": 1.0, "duration": 1.0}
 TRUTH_LABELS = ["FALSE", "TRUE"]
+_FEW_TEXTS = 200  # Python codes this many in less time than a library takes to start
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _OBJECT_KINDS = {
     **dict.fromkeys(("floating", "integer", "mixed-integer-float", "decimal", "empty"), "number"),
@@ -149,11 +150,19 @@ def _from_polars(series: pl.Series, kind: str) -> Column:
     if isinstance(dtype, pl.Enum):
         labels = dtype.categories.to_list()
         return Coded(_codes(series), labels, range(len(labels)))
+    if len(series) <= _FEW_TEXTS:
+        return _from_texts(series.to_list())
     categories = pl.Categories.random()
     coded = series.cast(pl.String).cast(pl.Categorical(categories))
     codes = _codes(coded)
     labels = categories.to_series().to_list()
     return Coded(codes, labels, labels)
+
+
+def _from_texts(cells: list[Any]) -> Coded:
+    labels = [cell for cell in dict.fromkeys(cells) if isinstance(cell, str)]
+    codes = {label: code for code, label in enumerate(labels)}
+    return Coded(np.array([codes.get(cell, -1) for cell in cells], dtype=np.intp), labels, labels)
 
 
 def _codes(series: pl.Series) -> Ints:
@@ -176,6 +185,8 @@ def _from_pandas(array: Any, kind: str) -> Column:
         labels = [label_of(value) for value in array.categories.tolist()]
         return relabelled(array.codes.astype(np.intp), labels, range(len(labels)))
     if kind == "text":
+        if len(array) <= _FEW_TEXTS:
+            return _from_texts(array.tolist())
         codes, values = pd.factorize(array)
         labels = values.tolist()
         return Coded(codes, labels, labels)

@@ -138,6 +138,8 @@ def _series(name: str, values: Any) -> tuple[pl.Series, Fault | None]:
     types = set(map(type, values)) - {type(None)}
     if types <= {float, int}:
         return pl.Series(name, values, dtype=pl.Float64 if float in types else None, strict=False), None
+    if types == {str}:
+        return pl.Series(name, values, dtype=pl.String), None
     cells = [value.item() if isinstance(value, np.generic) else value for value in values]
     cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
     types = set(map(type, cells)) - {type(None)}

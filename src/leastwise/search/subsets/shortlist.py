@@ -29,7 +29,7 @@ def contenders(problem: Problem, rules: Rules, scorer: Scorer, responses: Floats
     allowed = (models.sum(axis=1) <= rules.max_terms) & (models[:, higher] <= models[:, lower]).all(axis=1)
     models = models[allowed]
     if (span := _span(problem, responses)) is None:
-        return models
+        return np.asarray(models, dtype=bool)
     forms, places = _forms(problem, rules, span)[allowed], span.T @ responses
     pairs = (places[:, None] * places).reshape(-1, responses.shape[1])
     p = models @ np.diff(problem.starts) + problem.intercept
