@@ -165,3 +165,16 @@ def test_double_selection_finds_a_confounder_among_more_controls_than_rows():
 def test_bad_options(options, words, birds):
     with pytest.raises(lw.LeastwiseError, match=words):
         lw.step("body_mass_g ~ sex * year", birds, **options)
+
+
+@pytest.mark.parametrize("criterion", ["aic", "cp", "adjr2"])
+def test_tests_are_the_same_with_and_without_compiled_code(criterion, monkeypatch):
+    data, largest = random_data(7, 120), "y ~ (a + b + c + g)^2 + I(a^2) + I(b^2) + w"
+    tables = []
+    for compiling in (False, True):
+        with monkeypatch.context() as patch:
+            patch.setattr("leastwise.search.subsets.runtime.repays_compiling", lambda *_, answer=compiling: answer)
+            if not compiling:
+                patch.setattr("leastwise.search.subsets.runtime._compiled", {})
+            tables.append(lw.best_subsets(largest, data, criterion=criterion, keep=["c"], max_terms=8).tests())
+    close(tables[0]["p_conditional"], tables[1]["p_conditional"])

@@ -1,10 +1,11 @@
 """A fitted model, and the choice of how much care its fitting needs.
 
-Unless the rows are few, cross-products are tried first. They magnify rounding errors by about the largest variance inflation, and by
-the ratio of the total to the residual sum of squares. Where that puts the twelfth digit at risk, the rows are
-reduced again by QR and the estimates refined.
+Unless the rows are few, cross-products are tried first. They magnify rounding errors by about the largest
+variance inflation, and by the ratio of the total to the residual sum of squares. Where that puts the twelfth digit
+at risk, the rows are reduced again by QR and the estimates refined.
 """
 
+import operator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.refinement import Wide, add, refine, wide_gradient
-from leastwise.core.regression import Regression
+from leastwise.core.regression import QR_NOISE, Regression
 from leastwise.design.coding import Design
 from leastwise.design.frame import Frame
 from leastwise.design.learning import learn
@@ -92,7 +93,7 @@ def fit_roughly(specification: Specification) -> Fitted:
     for by_qr in (few_rows, True):
         reduction = reduce_rows(formula, learnt, rows, by_qr)
         regression = reduction.system().solve()
-        if by_qr or is_trusted(reduction.design, regression):
+        if by_qr or is_trusted(reduction.design, regression) or _aliasing_holds(reduction.design, regression, rows):
             break
     return Fitted(reduction, regression, rows, (*source.notes, *specification.notes), source.pandas)
 
@@ -120,6 +121,24 @@ def _is_plainly_aliased(design: Design, regression: Regression) -> bool:
     counts = [all(name in design.levels for name in term) for term in design.formula.terms]
     plain = (np.array([*counts, True])[design.owner] | (system.lengths[:-1] == 0)).nonzero()[0]
     return np.array_equal(plain[system.only(plain).solve().aliased], regression.aliased)
+
+
+def _aliasing_holds(design: Design, regression: Regression, rows: Rows) -> bool:
+    """Whether aliasing was the only doubt, and the rows bear it out as closely as QR would ask."""
+    if not _is_benign(regression):
+        return False
+    system, count = regression.system, len(regression.aliased)
+    forms = np.zeros((count, len(design.keys)))
+    forms[:, regression.kept], forms[range(count), regression.aliased] = -regression.relations.T, 1
+    remainders = rows.reduce(partial(_remainders, design, system.shift, forms), operator.add)
+    return bool((np.sqrt(remainders) <= np.abs(forms) @ replace(system, precision=QR_NOISE).noise).all())
+
+
+def _remainders(design: Design, shift: Floats, forms: Floats, frame: Frame) -> Floats:
+    total, weights = np.zeros(len(forms)), np.ones(frame.size) if frame.weights is None else frame.weights
+    for rows, block in Strips.of(design.formula, design.learnt, frame).blocks(design.keys, shift):
+        total += (forms @ block) ** 2 @ weights[rows]
+    return total
 
 
 def _gradient(design: Design, keys: list[Key], estimates: Floats, frame: Frame) -> Wide:
