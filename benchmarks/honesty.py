@@ -91,10 +91,10 @@ def false_findings(options):
             )
 
 
-def one_adjustment(rows, controls, confounders, on_response, seed):
+def one_adjustment(rows, controls, confounders, on_treatment, on_response, seed):
     random = np.random.default_rng(seed)
     x = correlated(random, rows, controls, 0.3)
-    treatment = x[:confounders].sum(axis=0) + random.normal(size=rows)
+    treatment = on_treatment * x[:confounders].sum(axis=0) + random.normal(size=rows)
     y = (
         0.5 * treatment
         + on_response * x[:confounders].sum(axis=0)
@@ -109,8 +109,19 @@ def one_adjustment(rows, controls, confounders, on_response, seed):
 
 
 def coverage(options):
-    header("Rows", "Controls", "Confounders", "Their effect on y", "Default", "`double`", "`single` (textbook)")
-    for design in ((100, 20, 5, 0.2), (100, 20, 5, -0.35), (100, 200, 3, 0.2), (100, 200, 3, -0.35)):
+    header(
+        "Rows",
+        "Controls",
+        "Confounders",
+        "Each one's effect on the treatment",
+        "And on y",
+        "Default",
+        "`double`",
+        "`single` (textbook)",
+    )
+    for design in [
+        (100, *counts, *effects) for counts in ((20, 5), (200, 3)) for effects in ((1, 0.2), (1, -0.25), (0.5, 0.2))
+    ]:
         covered = np.array(repeat(partial(one_adjustment, *design), options))
         row(*design, *(rate(column, np.ones(len(column))) for column in covered.T))
 

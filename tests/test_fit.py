@@ -49,11 +49,11 @@ def test_numeric_categories_keep_their_order_and_predict_from_numbers():
     close(fit.predict({"k": 10})["fit"], [5.6])
 
 
-@pytest.mark.parametrize("model", ["y ~ x + z + g", "y ~ x * z + g"])
+@pytest.mark.parametrize("model", ["y ~ x + z + g", "y ~ x * z + g", "y ~ x + I(x^2)"])
 def test_standardised_is_the_fit_on_z_scores(model, table):
     rows = table.drop_nulls()
     scored = rows.with_columns((pl.col(name) - pl.col(name).mean()) / pl.col(name).std() for name in "xz")
-    same_tables(lw.lm(model, table).tidy(standardize=True, vcov="HC1"), lw.lm(model, scored).tidy(vcov="HC1"))
+    same_tables(lw.lm(model, rows).tidy(standardize=True, vcov="HC1"), lw.lm(model, scored).tidy(vcov="HC1"))
 
 
 def test_hypotheses_take_any_coefficient_name(birds):
@@ -183,3 +183,36 @@ def test_an_edited_or_later_model_is_refused(tmp_path):
         path.write_text(json.dumps(edited))
         with pytest.raises(lw.LeastwiseError, match=words):
             lw.load(path)
+
+
+def test_new_times_are_put_in_the_units_of_the_fit(tmp_path):
+    days = [datetime.date(2024, 1, day) for day in range(1, 9)]
+    for column in (days, pd.to_datetime(days)):
+        lw.lm("y ~ day", SMALL | {"day": column}).save(tmp_path / "model.json")
+        fit, line = lw.load(tmp_path / "model.json"), lw.lm("y ~ x", SMALL)
+        for new, x in ((days[2], 3), (datetime.datetime(2024, 1, 3, 12), 3.5), ("2024-01-03", 3)):
+            close(fit.predict({"day": new})["fit"], line.predict([{"x": x}])["fit"])
+        with pytest.raises(lw.DataError, match="is a number here"):
+            fit.predict({"day": 20240103})
+
+
+def test_a_pandas_series_is_matched_by_its_index():
+    frame = pd.DataFrame(SMALL)
+    shuffled = lw.lm("y ~ x", frame.sample(frac=1, random_state=0), weights=frame["x"], subset=frame["g"] == "a")
+    same_tables(shuffled.tidy(), lw.lm("y ~ x", frame, weights="x", subset="g == 'a'").tidy())
+    with pytest.raises(lw.DataError, match="index of weights"):
+        lw.lm("y ~ x", frame, weights=frame["x"].set_axis(list("abcdefgh")))
+
+
+def test_likely_slips_are_pointed_out(birds):
+    assert "holds for every row" in lw.lm("y ~ x", SMALL, subset="g != 'A'").notes[0]
+    as_text = birds.cast({"flipper_length_mm": pl.String})
+    assert "numbers as text" in lw.lm("body_mass_g ~ flipper_length_mm", as_text).notes[0]
+    assert "Collinearity is severe" in str(lw.lm("y ~ x + z", SMALL | {"z": [1, 2, 3, 4, 5, 6, 7, 8.2]}))
+
+
+def test_update_takes_the_dot_as_terms():
+    fit = lw.lm("y ~ x + offset(x / 2)", SMALL)
+    assert fit.update(". ~ . * g").formula == "y ~ x + g + x:g + offset(x/2)"
+    assert fit.update("log(.) ~ . - offset(x/2) - 1").update("~ . + g").formula == "log(y) ~ x + g - 1"
+    assert fit.add1("~ .^2 + g")["term"].to_list() == ["<none>", "g"]

@@ -178,3 +178,12 @@ def test_tests_are_the_same_with_and_without_compiled_code(criterion, monkeypatc
                 patch.setattr("leastwise.search.subsets.runtime._compiled", {})
             tables.append(lw.best_subsets(largest, data, criterion=criterion, keep=["c"], max_terms=8).tests())
     close(tables[0]["p_conditional"], tables[1]["p_conditional"])
+
+
+def test_without_an_intercept_the_terms_of_interest_keep_their_coding(birds):
+    effect = lw.adjust("body_mass_g ~ 0 + species", birds, controls=["sex"]).tidy()
+    close(effect["estimate"], lw.lm("body_mass_g ~ 0 + species + sex", birds).tidy()["estimate"][:3])
+
+
+def test_a_trace_ends_when_no_move_is_left(birds):
+    assert lw.step("body_mass_g ~ sex", birds, direction="forward").trace["step"].to_list() == [1, 1]

@@ -72,8 +72,8 @@ class SubsetRegressor(RegressorMixin, _Search):  # type: ignore[misc]
     `step`; `keep` takes feature names. After `fit`, there are `coef_` (0 for a column left out), `intercept_`,
     `support_`, and `selection_`, the Selection itself.
 
-    >>> birds = lw.example("penguins").drop_nulls()
-    >>> X, y = birds.select("bill_depth_mm", "flipper_length_mm"), birds["body_mass_g"]
+    >>> birds = lw.example("penguins").drop_nulls().to_pandas()
+    >>> X, y = birds[["bill_depth_mm", "flipper_length_mm"]], birds["body_mass_g"]
     >>> SubsetRegressor(criterion="bic").fit(X, y).selection_.terms
     ['flipper_length_mm']
     """
@@ -92,8 +92,8 @@ class SubsetRegressor(RegressorMixin, _Search):  # type: ignore[misc]
 class SubsetSelector(SelectorMixin, _Search):  # type: ignore[misc]
     """Keeps the columns that a search chooses. Its parameters and attributes are those of `SubsetRegressor`.
 
-    >>> birds = lw.example("penguins").drop_nulls()
-    >>> X, y = birds.select("bill_depth_mm", "flipper_length_mm"), birds["body_mass_g"]
+    >>> birds = lw.example("penguins").drop_nulls().to_pandas()
+    >>> X, y = birds[["bill_depth_mm", "flipper_length_mm"]], birds["body_mass_g"]
     >>> SubsetSelector(criterion="bic").fit(X, y).get_feature_names_out().tolist()
     ['flipper_length_mm']
     """

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import chdtri, exprel
+from scipy.special import chdtri
 
 from leastwise.analysis.residuals import Block, over_blocks, summed
 from leastwise.core.arrays import Floats, squares
@@ -87,7 +87,5 @@ def _transformed_sums(centre: float, powers: Floats, block: Block) -> Floats:
     """For each power, the transformed response's sum of squares, then its projections on the model."""
     safe = np.where(np.abs(powers) < 1e-12, 1e-12, powers)[:, None]
     transformed: Floats = np.expm1(safe * (np.log(block.observed) - centre)) / safe
-    if not block.regression.system.intercept:
-        transformed += centre * exprel(-safe * centre)
     transformed = block.weighted(transformed)
     return np.vstack((squares(transformed, axis=1), block.basis @ transformed.T))

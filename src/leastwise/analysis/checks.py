@@ -90,12 +90,22 @@ def _linearity(fitted: Fitted, evidence: Evidence) -> Verdict:
     if ok:
         hint = f" But there are signs of a bend in {terms}. Try {mends}." if bends else ""
         return Verdict(statistic, p_value, True, f"{size}, {_excuse(p_value)}.{hint}")
-    advice = "Look for a missing interaction with fit.plot('predictors'), or transform the response: fit.boxcox()."
+    advice = f"Look for a missing interaction with fit.plot('predictors'). {_transform(fitted, evidence)}"
     return Verdict(statistic, p_value, False, f"{size}. {f'The bend is in {terms}. Try {mends}.' if bends else advice}")
 
 
 def _excuse(p_value: float) -> str:
-    return "which chance can explain" if p_value >= _LEVEL else "which is too little to matter"
+    if p_value < _LEVEL:
+        return "which is too little to matter"
+    return "which chance can explain" if p_value >= 0.05 else "which is only weak evidence among so many checks"
+
+
+def _transform(fitted: Fitted, evidence: Evidence) -> str:
+    """Code to find a transform of the response."""
+    if evidence.sums["not_positive"] or fitted.formula.offsets:
+        shifted = f"I({fitted.formula.response.text} + c)"
+        return f"Box-Cox needs a positive response and no offset, so try fit.boxcox() on {shifted}."
+    return "Find a transform with fit.boxcox()."
 
 
 def _constant_variance(fitted: Fitted, evidence: Evidence) -> Verdict:
@@ -114,7 +124,7 @@ def _constant_variance(fitted: Fitted, evidence: Evidence) -> Verdict:
     ties[: fitted.formula.intercept] = 0
     driver = fitted.formula.labels[fitted.design.owner[kept[np.nanargmax(ties)]]]
     total, weighted = evidence.sums["variance_trend"]
-    also = " It grows with the fitted values, so a transform may help: fit.boxcox()."
+    also = f" It grows with the fitted values. {_transform(fitted, evidence)}"
     grows = (weighted - total * mean) / n > swing * mean / 2
     advice = "The usual standard errors are off: use fit.tidy(vcov='HC3')."
     return Verdict(statistic, p_value, False, f"{size}, most with {driver}. {advice}{also * int(grows)}")
@@ -143,7 +153,7 @@ def _normality(fitted: Fitted, evidence: Evidence) -> Verdict:
     if abs(skewness) >= _SKEWNESS:
         shape, advice = (
             f"skewed to the {'right' if skewness > 0 else 'left'}",
-            "Find a transform with fit.boxcox().",
+            _transform(fitted, evidence),
         )
     harm = "Prediction intervals will be off" + (", though tests hold with this many rows" if n >= 200 else "")
     return Verdict(statistic, p_value, False, f"The residuals are {shape} ({size}). {harm}. {advice}")

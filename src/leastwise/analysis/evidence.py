@@ -71,6 +71,7 @@ def _evidence(centre: float, spread: float, block: Block) -> Evidence:
         "variance_trend": np.array([z.sum(), z @ squared]),
         "lagged": np.append(basis[:, 1:] @ e[:-1], e[1:] @ e[:-1]),
         "moments": np.array([e.sum(), squared.sum(), squared @ e, squared @ squared]),
+        "not_positive": np.array(np.count_nonzero(block.observed <= 0)),
         "high_leverage": np.array(np.count_nonzero(block.hat > 2 * regression.p / regression.system.n + 1e-12)),
     }
     measures = {"studentised": np.abs(block.studentised), "cooks": block.cooks, "hat": block.hat}

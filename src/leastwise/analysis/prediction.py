@@ -10,6 +10,7 @@ from leastwise.core.arrays import Bools, Floats, squares
 from leastwise.core.distributions import t_critical
 from leastwise.core.regression import Regression
 from leastwise.design.coding import Design
+from leastwise.design.conforming import conformed
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.frame import Frame
 from leastwise.design.rows import Sieve
@@ -41,6 +42,13 @@ def prediction_task(
                 f"The model needs a column {name!r}, which the new data lacks. {suggestion(name, new.names)}"
             )
     reach = t_critical(level, regression.df_residual) * float(np.sqrt(regression.variance))
+    if interval == "prediction" and fitted.reduction.weighted:
+        warnings.warn(
+            "The fit is weighted, and these prediction intervals are for a new row of weight 1.", stacklevel=3
+        )
+    for note in new.notes if new else ():
+        if "left out" in note and "column" not in note:
+            warnings.warn(f"{note} There are no predictions for them.", stacklevel=3)
     if original_scale:
         _undo(formula.response, np.zeros(0))
     predictor = _Predictor(fitted.design, regression, sieve, interval, reach, original_scale, strict=new is not None)
@@ -85,7 +93,7 @@ class _Predictor:
         return ["fit", "lower", "upper"] if self.interval else ["fit"]
 
     def __call__(self, chunk: Chunk) -> Columns:
-        frame = self.sieve.apply(chunk)[0]
+        frame = self.sieve.apply(conformed(chunk, self.design.times))[0]
         if frame.size and not self.strict:
             frame = frame.narrowed(self._usable(frame).nonzero()[0])
         values = self._predict(frame) if frame.size else np.zeros((len(self.names), 0))

@@ -65,7 +65,7 @@ def explore(data: str, formula: str | None, output: str | None, as_json: bool, *
 @shared.rows
 @shared.errors
 @click.option("--standardize", is_flag=True, help="Give each numeric predictor as z-scores.")
-@click.option("--diagnose", is_flag=True, help="Check the model's assumptions.")
+@shared.diagnose
 @shared.save
 @shared.as_json
 @shared.reading
@@ -112,6 +112,7 @@ def _search(method: str, formula: str, source: Source, options: Options) -> lw.S
 @shared.rows
 @click.option("--trace", is_flag=True, help="Stepwise: show every move considered.")
 @click.option("--tests/--no-tests", default=True, help="Give p-values that allow for the search [tests].")
+@shared.diagnose
 @shared.save
 @shared.as_json
 @shared.reading
@@ -121,6 +122,7 @@ def select(
     method: str,
     trace: bool,
     tests: bool,
+    diagnose: bool,
     save: str | None,
     as_json: bool,
     **options: Any,
@@ -136,9 +138,10 @@ def select(
     if save:
         lw.Fit(outcome.predictor).save(save)
     if not as_json:
-        click.echo(chosen.summary(trace, tests))
+        click.echo(chosen.summary(trace, tests, diagnose))
         return
     more: Options = {"tests": records(chosen._tests)} if tests else {}
+    more |= {"diagnostics": records(checks_table(outcome.fitted))} if diagnose else {}
     if isinstance(found, list):
         more["path"] = records(path_table(outcome, found))
         more |= {"trace": records(trace_table(outcome, found))} if trace else {}

@@ -1,6 +1,7 @@
 """Options that several commands share. Each has the name of the library's argument."""
 
 import dataclasses
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -35,6 +36,7 @@ def _sheet(text: str) -> str | int:
 
 data = click.argument("data", type=click.Path(allow_dash=True, readable=False))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+diagnose = click.option("--diagnose", is_flag=True, help="Check the model's assumptions.")
 level = click.option("--level", type=float, default=0.95, help="Confidence of the intervals [0.95].")
 seed = click.option("--seed", type=int, help="For anything random [0].")
 save = click.option("--save", type=click.Path(), metavar="MODEL", help="Write the model to this file, for predict.")
@@ -87,6 +89,8 @@ def open_data(path: str, options: Options) -> Source:
     """Open DATA, taking the reading options out of `options`."""
     reading = given({field.name: options.pop(field.name) for field in dataclasses.fields(ReadOptions)})
     scheduler, how = options.pop("scheduler"), ReadOptions(**reading)
+    if "~" in path[1:] and not os.path.exists(path) and "*" not in path:
+        raise LeastwiseError(f"There is no file {path}. The data comes first, then the formula.")
     table = open_table(path, how)
     if not scheduler or not table.paths:
         return open_source(table)

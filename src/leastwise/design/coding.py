@@ -23,6 +23,7 @@ class Design:
     learnt: Learnt
     levels: dict[str, list[str]]
     widths: dict[str, int]
+    times: dict[str, str]  # which columns were dates, datetimes or durations
 
     def of(self, formula: Formula) -> "Design":
         """The design of a formula that uses some of the same variables."""

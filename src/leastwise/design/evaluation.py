@@ -10,12 +10,13 @@ import numpy as np
 from leastwise.core.arrays import Floats
 from leastwise.core.bases import orthogonal_polynomials, spline_basis
 from leastwise.design import factors
+from leastwise.design.conforming import seconds_at
 from leastwise.design.frame import Frame, Learnt
 from leastwise.errors import DataError, FormulaError, listed
 from leastwise.formula.signatures import as_tuple, constant
 from leastwise.formula.syntax import Node
 from leastwise.sources.chunk import BadRow
-from leastwise.sources.columns import SECONDS, Coded, Column, as_factor, gaps_in, kind_of, label_of, truth
+from leastwise.sources.columns import SECONDS, Coded, Column, as_factor, gaps_in, label_of, truth
 
 _ARITHMETIC: dict[str, Callable[..., Floats]] = {
     "*": np.multiply,
@@ -116,7 +117,7 @@ class Evaluator:
         return value if isinstance(value, Coded) else as_factor(self._as_numbers(value, node), self._kind(node))
 
     def _kind(self, node: Node) -> str:
-        return kind_of(self.frame.chunk.arrays[node.value]) if node.kind == "name" else "number"
+        return self.frame.chunk.kinds[node.value] if node.kind == "name" else "number"
 
     def _binary(self, node: Node) -> Column:
         sign, (left, right) = node.value, node.arguments
@@ -154,10 +155,10 @@ class Evaluator:
                 return Coded(np.zeros(self.frame.size, dtype=np.intp), [label_of(float(node.value))], [0])
         elif node.kind == "string" and (kind := self._kind(other_node)) in ("date", "datetime"):
             try:
-                moment = np.datetime64(node.value, "us")
+                seconds = seconds_at(node.value)
             except ValueError:
                 raise FormulaError(f"Write the date {node.text} as year-month-day: '2024-01-31'.") from None
-            return np.broadcast_to(moment.astype(float) / 1e6 / SECONDS[kind], self.frame.size)
+            return np.broadcast_to(seconds / SECONDS[kind], self.frame.size)
         return value
 
     def _call(self, node: Node) -> Column:
@@ -165,7 +166,7 @@ class Evaluator:
         if name == "factor":
             return factors.with_levels(self.factor(first), as_tuple(options["levels"]))
         if name == "relevel":
-            return factors.with_baseline(self.factor(first), label_of(options["ref"]))
+            return factors.with_levels(self.factor(first), ())  # the baseline is set once all levels are known
         if name == "ifelse":
             return self._choose(*node.arguments)
         if name == "c":

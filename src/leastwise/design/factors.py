@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
+from leastwise.errors import DataError, suggestion
 from leastwise.formula.signatures import as_tuple
 from leastwise.formula.syntax import Constant
 from leastwise.sources.columns import Coded, label_of
@@ -19,9 +20,12 @@ def with_levels(factor: Coded, levels: Sequence[float | str]) -> Coded:
     return Coded(_recoded(factor, labels), labels, range(len(labels)))
 
 
-def with_baseline(factor: Coded, baseline: str) -> Coded:
-    ranks = [(label != baseline, rank) for label, rank in zip(factor.labels, factor.ranks, strict=True)]
-    return Coded(factor.codes, list(factor.labels), ranks)
+def with_baseline(name: str, levels: list[str], ref: Constant) -> list[str]:
+    """As in R, a number is a position if it can be one."""
+    baseline = levels[int(ref) - 1] if isinstance(ref, float) and ref in range(1, len(levels) + 1) else label_of(ref)
+    if baseline not in levels:
+        raise DataError(f"In {name}, no row that is used has the level {baseline!r}. {suggestion(baseline, levels)}")
+    return sorted(levels, key=lambda level: level != baseline)
 
 
 def pooled(first: Coded, second: Coded) -> tuple[list[str], Ints, Ints]:

@@ -12,13 +12,14 @@ from leastwise.core.arrays import Floats, triangle
 from leastwise.core.piece import Piece
 from leastwise.core.regression import CROSS_PRODUCT_NOISE, QR_NOISE, System
 from leastwise.design.coding import Design
+from leastwise.design.factors import with_baseline
 from leastwise.design.frame import Frame, Learnt
 from leastwise.design.products import pieces_of
 from leastwise.design.rows import Rows, Tally
 from leastwise.design.strips import ONES, RESPONSE, Strips, check_width
-from leastwise.errors import DataError, suggestion
+from leastwise.errors import DataError
 from leastwise.formula.terms import Formula
-from leastwise.sources.columns import label_of
+from leastwise.sources.columns import SECONDS
 
 
 @dataclass(frozen=True)
@@ -52,21 +53,23 @@ class Share:
     pieces: dict[int, Piece]  # by fold, if there are folds
     levels: dict[str, dict[str, Any]]
     widths: dict[str, int]
+    times: dict[str, str]
     fingerprint: int
 
     @classmethod
     def of(cls, strips: Strips, pieces: dict[int, Piece]) -> "Share":
         fingerprint = _fingerprint(strips.observed) + 3 * _fingerprint(strips.frame.weights)
-        return cls(pieces, strips.levels, strips.widths, fingerprint)
+        times = {name: kind for name, kind in strips.frame.chunk.kinds.items() if kind in SECONDS}
+        return cls(pieces, strips.levels, strips.widths, times, fingerprint)
 
     def merge(self, other: "Share") -> "Share":
-        for name in self.levels.keys() ^ other.levels.keys():
-            raise DataError(f"{name} is text in some of the rows and numbers in others. Give it one type.")
+        for name in (self.levels.keys() ^ other.levels.keys()) | dict(self.times.items() ^ other.times.items()).keys():
+            raise DataError(f"{name} has one type in some of the rows and another in others. Give it one type.")
         pieces = self.pieces | other.pieces
         for part in self.pieces.keys() & other.pieces.keys():
             pieces[part] = checked_merge(self.pieces[part], other.pieces[part])
         levels = {name: ranks | other.levels[name] for name, ranks in self.levels.items()}
-        return Share(pieces, levels, self.widths, self.fingerprint + other.fingerprint)
+        return Share(pieces, levels, self.widths, self.times, self.fingerprint + other.fingerprint)
 
 
 def checked_merge(first: Piece, second: Piece) -> Piece:
@@ -91,11 +94,10 @@ def finish(formula: Formula, learnt: Learnt, rows: Rows, share: Share, tally: Ta
     by_qr = piece.is_root
     _check_magnitudes(piece, formula)
     levels = {name: sorted(ranks, key=ranks.__getitem__) for name, ranks in share.levels.items()}
-    for name, found in levels.items():
-        node = formula.variables[name]
-        if node.calls("relevel") and (baseline := label_of(node.options["ref"])) not in found:
-            raise DataError(f"In {name}, no row that is used has the level {baseline!r}. {suggestion(baseline, found)}")
-    design = Design(formula, learnt, levels, share.widths)
+    for name in levels:
+        if (node := formula.variables[name].bare).calls("relevel"):
+            levels[name] = with_baseline(name, levels[name], node.options["ref"])
+    design = Design(formula, learnt, levels, share.widths, share.times)
     return Reduction(design, piece.rooted(), by_qr, rows.sieve.weights is not None, tally, share.fingerprint % 2**64)
 
 

@@ -34,6 +34,7 @@ class Values:
             return cls(source.require(given, role))
         if not hasattr(given, "__len__"):
             raise DataError(f"Give {role} as a column's name, or as a sequence with one value for each row.")
+        given = source.aligned(given, role)
         if len(given) != source.count():
             raise DataError(f"There are {len(given)} values for {role}, but {source.count()} rows. Give one a row.")
         holder = from_dict({role: given})

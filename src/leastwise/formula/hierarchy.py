@@ -17,7 +17,7 @@ def needs_of(formula: Formula, hierarchy: str) -> Ints:
     """Rows of (term, a lower term that it needs)."""
     check_choice("hierarchy", hierarchy, HIERARCHIES)
     raised = {
-        name: _as_power(node) if hierarchy == "full" and node.arguments else (name, 1)
+        name: as_power(node) if hierarchy == "full" and node.arguments else (name, 1)
         for name, node in formula.variables.items()
     }
     higher = [place for place, term in enumerate(formula.terms) if len(term) > 1 or raised[term[0]][1] > 1]
@@ -40,7 +40,7 @@ def needs_of(formula: Formula, hierarchy: str) -> Ints:
     return np.array(pairs, dtype=np.intp).reshape(-1, 2)
 
 
-def _as_power(node: Node) -> tuple[str, int]:
+def as_power(node: Node) -> tuple[str, int]:
     inner = node.bare
     if inner.kind == "binary" and inner.value == "^":
         base, exponent = inner.arguments

@@ -92,7 +92,11 @@ class _Parser:
         elif kind != "sign":
             message = f"An operator, such as +, is missing before {value}. A name with spaces goes in backticks."
         else:
-            hints = {"=": " Compare with ==; a formula is written y ~ x.", ")": " It closes no bracket."}
+            hints = {
+                "=": " Compare with ==; a formula is written y ~ x.",
+                ")": " It closes no bracket.",
+                ",": " Join terms with +.",
+            }
             message = f"Unexpected {value}.{hints.get(value, '')}"
         return error_at(message, self.text, at)
 

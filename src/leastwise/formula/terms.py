@@ -74,22 +74,31 @@ def expand(
     text: str, columns: Collection[str] | None = None, dot: Callable[[Node], Sequence[str]] | None = None
 ) -> Formula:
     """The terms of a formula. `dot` gives the columns that `.` stands for, from the response."""
-    if not isinstance(text, str):
-        raise FormulaError(f"A formula is text, such as 'y ~ x + z', not a {type(text).__name__}.")
-    response, right = parse_formula(text)
+    response, right = _sides(text)
     if response is None:
         raise error_at("A formula needs a response and a ~, as in y ~ x + z.", text, 0)
     return _Expansion(text, columns, dot, response).formula(right)
 
 
-def rewrite(old: Formula, change: str) -> str:
-    """The text of `change` with each side's dot replaced by that side of `old`, as in R's update."""
-    left, right = parse_formula(change)
-    sides = [(left, old.response.text), (right, f"({old.right_side})")]
-    dots = [(node.at, new) for side, new in sides if side for node in side.walk() if node.kind == "dot"]
-    for at, new in sorted(dots, reverse=True):
-        change = change[:at] + new + change[at + 1 :]
-    return change if left else f"{old.response.text} ~ {change.strip().removeprefix('~')}"
+def _sides(text: str) -> tuple[Node | None, Node]:
+    if not isinstance(text, str):
+        raise FormulaError(f"A formula is text, such as 'y ~ x + z', not {text!r:.40}.")
+    return parse_formula(text)
+
+
+def changed(old: Formula, text: str, columns: Collection[str]) -> Formula:
+    """As in R's update, a dot stands for that side of the old formula."""
+    left, right = _sides(text)
+    if left and (dots := [node.at for node in left.walk() if node.kind == "dot"]):
+        return changed(old, text[: dots[0]] + old.response.text + text[dots[0] + 1 :], columns)
+    return _Expansion(text, columns, old, left or old.response).formula(right)
+
+
+def as_labels(what: str, labels: object) -> list[str]:
+    """An argument that lists terms."""
+    if not isinstance(labels, Iterable):
+        raise FormulaError(f"Give {what} as a list of terms, such as ['a', 'b'], not {labels!r}.")
+    return [labels] if isinstance(labels, str) else list(map(str, labels))
 
 
 def resolve(node: Node, text: str, columns: Collection[str] | None) -> Node:
@@ -99,7 +108,10 @@ def resolve(node: Node, text: str, columns: Collection[str] | None) -> Node:
     if node.kind == "name" and columns is not None and node.value not in columns:
         if node.value == "pi":
             return replace(node, kind="number", value=repr(math.pi))
-        raise error_at(f"There is no column {node.value!r}. {suggestion(node.value, columns)}", text, node.at)
+        nearest = suggestion(node.value, columns)
+        if any(f"mean {name!r}" in nearest and column(name).text != name for name in columns):
+            nearest += " Such a name goes in backticks."
+        raise error_at(f"There is no column {node.value!r}. {nearest}", text, node.at)
     if node.arguments:
         return replace(node, arguments=tuple(resolve(inner, text, columns) for inner in node.arguments))
     return node
@@ -110,7 +122,7 @@ class _Expansion:
         self,
         text: str,
         columns: Collection[str] | None,
-        dot: Callable[[Node], Sequence[str]] | None,
+        dot: Callable[[Node], Sequence[str]] | Formula | None,
         response: Node,
     ) -> None:
         self.text, self.columns, self.dot = text, columns, dot
@@ -124,7 +136,7 @@ class _Expansion:
         found = self._terms(right, adding=True)
         found.pop(frozenset({0}), None)
         offsets = {number for number, node in enumerate(self.variables) if number and node.calls("offset")}
-        for term in found:
+        for term in () if isinstance(self.dot, Formula) else found:  # an old offset is carried over, uncrossed
             if len(term) > 1 and (inside := term & offsets):
                 raise self._error("An offset cannot be part of an interaction.", self.variables[min(inside)])
         ordered = sorted((sorted(term) for term in found if term.isdisjoint(offsets)), key=len)
@@ -145,6 +157,11 @@ class _Expansion:
         if node.kind == "number" and node.text in ("0", "1"):
             self.intercept = adding == (node.text == "1")
             return {}
+        if node.kind == "dot" and isinstance(old := self.dot, Formula):
+            self.intercept = old.intercept
+            sets = {each.text: self._variable(each) for each in old.nodes[1:]}
+            terms = [*old.terms, *((offset.text,) for offset in old.offsets)]
+            return dict.fromkeys(frozenset[int]().union(*(sets[name] for name in term)) for term in terms)
         if node.kind == "dot" and self.dot is not None:
             return self._checked({self._variable(column(name)): None for name in self._dot_columns}, node)
         if node.kind == "binary" and node.value == "^":
@@ -159,7 +176,7 @@ class _Expansion:
 
     @cached_property
     def _dot_columns(self) -> Sequence[str]:
-        return self.dot(self.variables[0]) if self.dot else ()
+        return self.dot(self.variables[0]) if callable(self.dot) else ()
 
     def _sum(self, node: Node, adding: bool) -> _Sets:
         total: _Sets = {}

@@ -8,8 +8,10 @@ import numpy as np
 from leastwise.core.arrays import Floats, squares
 from leastwise.core.distributions import f_test, t_critical, t_p_value
 from leastwise.errors import LeastwiseError, listed
+from leastwise.formula.hierarchy import as_power
 from leastwise.formula.linear import linear_form
 from leastwise.formula.parser import parse_expression
+from leastwise.formula.terms import resolve
 from leastwise.model.fitted import Fitted, fit
 from leastwise.model.specification import Specification
 from leastwise.sources.tables import Columns, unique_names
@@ -71,8 +73,14 @@ def standardised(fitted: Fitted) -> tuple[Fitted, Floats | None]:
     """A fit, and a mapping of its coefficients, that together give the fit on z-scores."""
     design, formula, regression = fitted.design, fitted.formula, fitted.regression
     numeric = formula.variables.keys() - design.levels.keys() - design.widths.keys()
+    powers = {name: as_power(formula.variables[name]) for name in numeric}
     additive = all(len(term) == 1 or numeric.isdisjoint(term) for term in formula.terms)
-    if additive and formula.intercept and not fitted.reduction.weighted:
+    if (
+        additive
+        and all(power == 1 for _, power in powers.values())
+        and formula.intercept
+        and not fitted.reduction.weighted
+    ):
         columns = regression.system.matrix[:, regression.kept]
         means = columns[:, 0] @ columns / fitted.n
         deviations = np.sqrt(squares(columns - np.outer(columns[:, 0], means)) / max(fitted.n - 1, 1))
@@ -80,10 +88,11 @@ def standardised(fitted: Fitted) -> tuple[Fitted, Floats | None]:
         mapping = np.diag(np.where(scaled, deviations, 1))
         mapping[0, scaled] = (means + regression.system.shift[regression.kept])[scaled]
         return fitted, mapping
-    variables = {
-        name: replace(parse_expression(f"scale({name})"), arguments=(node,)) if name in numeric else node
-        for name, node in formula.variables.items()
+    texts = {name: f"scale({base})^{power}" for name, (base, power) in powers.items()}
+    scaled_nodes = {
+        name: resolve(parse_expression(text), text, fitted.rows.source.names) for name, text in texts.items()
     }
+    variables = formula.variables | scaled_nodes
     return fit(Specification(replace(formula, variables=variables), fitted.rows)), None
 
 

@@ -95,7 +95,10 @@ def fit_roughly(specification: Specification) -> Fitted:
         regression = reduction.system().solve()
         if by_qr or is_trusted(reduction.design, regression) or _aliasing_holds(reduction.design, regression, rows):
             break
-    return Fitted(reduction, regression, rows, (*source.notes, *specification.notes), source.pandas)
+    remarks = (*source.notes, *specification.notes)
+    if any(condition.nodes for condition in rows.sieve.conditions) and not reduction.tally.excluded:
+        remarks += ("The subset holds for every row. If it should not, check the spelling of its values.",)
+    return Fitted(reduction, regression, rows, remarks, source.pandas)
 
 
 def fit(specification: Specification) -> Fitted:

@@ -1,11 +1,19 @@
 """What a reader should know about a fit, in plain sentences."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+import numpy as np
+
 from leastwise.design.coding import Design
 from leastwise.errors import listed
+from leastwise.formula.hierarchy import needs_of
 from leastwise.model.fitted import Fitted
+from leastwise.model.goodness import inflation_table
+
+_SEVERE_VIF = 10
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 
 
 def data_notes(fitted: Fitted) -> list[str]:
@@ -42,6 +50,8 @@ def _level_notes(design: Design) -> list[str]:
     for name, levels in design.levels.items():
         if len(levels) == 1:
             notes.append(f"{name} has only the level {levels[0]!r} in the rows used, so it adds no column.")
+        if len(levels) > 10 and not design.formula.variables[name].arguments and all(map(_NUMBER.fullmatch, levels)):
+            notes.append(f"{name} holds numbers as text or categories, so it is a factor of {len(levels)} levels.")
         notes += alike_levels(name, levels)
     return notes
 
@@ -54,3 +64,18 @@ def alike_levels(name: str, levels: Iterable[str]) -> list[str]:
     return (
         [f"{name} has levels that differ only in letter case or padding, and are kept apart: {alike}."] if alike else []
     )
+
+
+def collinearity_notes(fitted: Fitted) -> list[str]:
+    """For the summary, where a reader would else take a large p-value to mean no effect."""
+    formula = fitted.formula
+    if len(formula.terms) < 2 or not formula.intercept or len(needs_of(formula, "full")):  # there it is expected
+        return []
+    inflation = inflation_table(fitted)["vif_per_df"]
+    terms = [label for label, vif in zip(formula.labels, inflation, strict=True) if _SEVERE_VIF < vif < np.inf]
+    if not terms:
+        return []
+    return [
+        f"Collinearity is severe for {listed(terms, 5)} (variance inflation over {_SEVERE_VIF}), so the separate "
+        "estimates are unstable. For all the checks, use summary(diagnose=True) or --diagnose."
+    ]

@@ -22,9 +22,12 @@ from leastwise.formula.terms import Formula, resolve
 from leastwise.model.fitted import Fitted
 
 FORMAT, VERSION = "leastwise model", 1
+_DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".feather", ".sav", ".dta")
 
 
 def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+    if Path(path).suffix.lower() in _DATA_SUFFIXES:
+        raise LeastwiseError(f"{path} is named like a data file. A model is JSON: call it model.json, say.")
     reduction, design, formula, regression = (
         fitted.reduction,
         fitted.design,
@@ -41,6 +44,7 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "learnt": design.learnt,
         "levels": design.levels,
         "widths": design.widths,
+        "times": design.times,
         "keys": reduction.root.keys,
         "shift": reduction.root.shift.tolist(),
         "root": reduction.root.matrix.tolist(),
@@ -89,7 +93,7 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
     formula = Formula(node(model["response"]), terms, variables, model["intercept"], offsets)
     keys = [(label, tuple(parts)) for label, parts in model["keys"]]
     reduction = Reduction(
-        Design(formula, model["learnt"], model["levels"], model["widths"]),
+        Design(formula, model["learnt"], model["levels"], model["widths"], model["times"]),
         Piece(keys, np.array(model["shift"], dtype=float), np.array(model["root"], dtype=float), True),
         model["by_qr"],
         model["weighted"],

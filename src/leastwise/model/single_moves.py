@@ -9,7 +9,7 @@ from leastwise.core.arrays import Bools, Floats, Ints
 from leastwise.core.distributions import f_test
 from leastwise.design.coding import Design
 from leastwise.formula.hierarchy import needs_of
-from leastwise.formula.terms import expand, rewrite
+from leastwise.formula.terms import as_labels, changed
 from leastwise.model.fitted import Fitted, fit_roughly
 from leastwise.model.specification import Specification
 from leastwise.search.criteria import Criterion
@@ -48,9 +48,8 @@ def drop_table(fitted: Fitted, criterion: Criterion, hierarchy: str) -> Columns:
 
 def add_table(fitted: Fitted, scope: str | Sequence[str], criterion: Criterion, hierarchy: str) -> Columns:
     old = fitted.formula
-    scope = scope if isinstance(scope, str) else " + ".join(map(str, scope))
     # The scope comes first, to set the order of the rows.
-    wide = expand(f"{rewrite(old, scope)} + ({old.right_side})", fitted.rows.source.names)
+    wide = changed(old, " + ".join([*as_labels("scope", scope), "."]), fitted.rows.source.names)
     wide = replace(wide, response=old.response, intercept=old.intercept)
     current = set(map(frozenset, old.terms))
     model = np.array([frozenset(term) in current for term in wide.terms], dtype=bool)

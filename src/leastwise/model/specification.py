@@ -6,7 +6,7 @@ from typing import Any
 
 from leastwise.design.conditions import choose_rows
 from leastwise.design.rows import Rows
-from leastwise.errors import listed
+from leastwise.errors import FormulaError, listed
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula, expand
 from leastwise.sources.opening import Data, open_source
@@ -20,6 +20,8 @@ class Specification:
 
 
 def specify(text: str, data: Data, weights: Any = None, subset: Any = None) -> Specification:
+    if isinstance(data, str) and "~" in data[1:] and not (isinstance(text, str) and "~" in text):
+        raise FormulaError("The formula comes first, then the data.")
     return specify_on(text, choose_rows(open_source(data), weights, subset))
 
 

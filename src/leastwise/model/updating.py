@@ -4,16 +4,18 @@ from dataclasses import replace
 
 from leastwise.design.rows import Rows
 from leastwise.errors import check_choice, counted
-from leastwise.formula.terms import expand, rewrite
+from leastwise.formula.terms import changed, expand
 from leastwise.model.fitted import Fitted, fit, is_trusted
 from leastwise.model.specification import Specification
+
+_FEWER_ROWS = "The new terms have no value in"
 
 
 def updated(fitted: Fitted, change: str, which_rows: str) -> Fitted:
     check_choice("choice of rows", which_rows, ("same", "all"))
     old, held = fitted.formula, fitted.held_rows
     names = held.source.names if held else [name for node in old.nodes for name in node.columns]
-    formula = expand(rewrite(old, change), names)
+    formula = expand(str(changed(old, change, names)), names)  # again, so that its names are those of its own text
     same_target = [node.text for node in (old.response, *old.offsets)] == [
         node.text for node in (formula.response, *formula.offsets)
     ]
@@ -24,8 +26,9 @@ def updated(fitted: Fitted, change: str, which_rows: str) -> Fitted:
     rows = fitted.rows
     if which_rows == "all":
         rows = Rows(rows.source, replace(rows.sieve, needs={}))
-    new, remarks = fit(Specification(formula, rows.needing(formula.nodes))), fitted.remarks
+    new = fit(Specification(formula, rows.needing(formula.nodes)))
+    remarks = tuple(remark for remark in fitted.remarks if not remark.startswith(_FEWER_ROWS))
     if which_rows == "same" and new.n < fitted.n:
         lost = counted(fitted.n - new.n, "row")
-        remarks += (f"The new terms have no value in {lost} of the earlier fit, so the two no longer compare.",)
+        remarks += (f"{_FEWER_ROWS} {lost} of the earlier fit, so the two no longer compare.",)
     return replace(new, remarks=remarks)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+from leastwise.analysis.checks import checks_table
 from leastwise.errors import LeastwiseError, check_choice
 from leastwise.model.fitted import Fitted
 from leastwise.model.specification import Specification, specify
@@ -17,6 +18,7 @@ from leastwise.selection.plan import Plan
 from leastwise.selection.stability import stability_table
 from leastwise.selection.tables import models_table, path_table, trace_table
 from leastwise.show.blocks import Block, shortened
+from leastwise.show.fits import check_blocks
 from leastwise.show.searches import selection_blocks
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data
@@ -278,13 +280,22 @@ class Selection(Result):
         """
         return self._table(stability_table(self._outcome, repeats, seed))
 
-    def summary(self, trace: bool = False, tests: bool = False) -> str:
-        """The method, the path or the best models, and the estimates; on request, every move or the tests too.
+    def diagnose(self) -> Table:
+        """The chosen model's checks, as `Fit.diagnose`.
+
+        >>> chosen.diagnose().height
+        8
+        """
+        return self.fit.diagnose()
+
+    def summary(self, trace: bool = False, tests: bool = False, diagnose: bool = False) -> str:
+        """The method, the path or the best models, and the estimates; on request, every move, tests and checks.
 
         >>> chosen.summary().split(" chose")[0]
         'An exact best-subsets search by BIC'
         """
-        return as_text(selection_blocks(self._outcome, trace, self._tests if tests else None))
+        checks = check_blocks(checks_table(self._outcome.fitted)) if diagnose else []
+        return as_text(selection_blocks(self._outcome, trace, self._tests if tests else None) + checks)
 
     def predict(
         self,

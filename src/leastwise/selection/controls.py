@@ -13,11 +13,12 @@ from leastwise.errors import DataError, FormulaError, check_choice, listed
 from leastwise.formula.hierarchy import needs_of
 from leastwise.formula.parser import parse_formula
 from leastwise.formula.syntax import column
-from leastwise.formula.terms import Formula
+from leastwise.formula.terms import Formula, as_labels
 from leastwise.model.coefficients import Uncertainty, coefficient_table
 from leastwise.model.fitted import Fitted, fit_roughly
 from leastwise.model.single_moves import problem_of
 from leastwise.model.specification import Specification, specify_on
+from leastwise.search.criteria import SCORES, Criterion
 from leastwise.search.problem import Problem, with_needs
 from leastwise.selection.plan import Plan
 from leastwise.sources.opening import Data, open_source
@@ -63,6 +64,7 @@ def adjustment_of(
     subset: Any,
 ) -> Adjustment:
     check_choice("method", method, METHODS)
+    Criterion.checked(criterion, None, None, (*SCORES, "p"))
     specification, interest = _specify(text, data, controls, weights, subset)
     largest = fit_roughly(specification)
     formula, needs = largest.formula, needs_of(largest.formula, "interactions")
@@ -97,14 +99,12 @@ def _specify(
     if isinstance(controls, str):
         right = parse_formula(controls)[1].text
     else:
-        right = " + ".join(column(name).text if name in rows.source.names else str(name) for name in controls) or "1"
-    # Controls come first, so that it is never a control that is dropped as aliased with a term of interest.
-    both = f"{focus.response.text} ~ {right} + ({focus.right_side})"
-    specification = specify_on(both, rows, [name for node in focus.nodes for name in node.columns])
-    own = {frozenset(term): term for term in focus.terms}
-    terms = tuple(own.get(frozenset(term), term) for term in specification.formula.terms)
-    interest = np.array([frozenset(term) in own for term in terms])
-    return replace(specification, formula=replace(specification.formula, terms=terms)), interest
+        terms = as_labels("controls", controls)
+        right = " + ".join(column(name).text if name in rows.source.names else name for name in terms) or "1"
+    reserved = [name for node in focus.nodes for name in node.columns]
+    specification = specify_on(f"{focus} + ({right})", rows, reserved)
+    formula = replace(specification.formula, intercept=focus.intercept)
+    return replace(specification, formula=formula), np.array([term in focus.terms for term in formula.terms])
 
 
 def _chosen(largest: Fitted, interest: Bools, required: Bools, method: str, criterion: str | None) -> Bools:

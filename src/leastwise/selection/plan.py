@@ -9,7 +9,7 @@ from leastwise.core.arrays import Bools
 from leastwise.design.coding import Design
 from leastwise.errors import LeastwiseError, check_choice, check_number
 from leastwise.formula.hierarchy import HIERARCHIES, needs_of
-from leastwise.formula.terms import Formula
+from leastwise.formula.terms import Formula, as_labels
 from leastwise.model.single_moves import recodable
 from leastwise.search.criteria import SCORES, Criterion
 from leastwise.search.problem import Problem, Rules, mask_of, with_needs
@@ -135,6 +135,6 @@ def _coefficients(problem: Problem, enough: float) -> int:
     return columns if columns <= enough else problem.largest[1]
 
 
-def _marked(formula: Formula, labels: Labels) -> Bools:
-    labels = [labels] if isinstance(labels, str) else labels
-    return mask_of([formula.position(str(label)) for label in labels], len(formula.terms))
+def _marked(formula: Formula, labels: Labels | None) -> Bools:
+    listed = () if labels is None else as_labels("keep and start", labels)
+    return mask_of([formula.position(label) for label in listed], len(formula.terms))

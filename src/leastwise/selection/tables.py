@@ -27,9 +27,14 @@ def path_table(outcome: Outcome, steps: list[Step]) -> Columns:
     }
 
 
+def with_moves(steps: list[Step]) -> list[Step]:
+    """Only the last step can have had nothing to consider."""
+    return [step for step in steps if len(step.terms)]
+
+
 def trace_table(outcome: Outcome, steps: list[Step]) -> Columns:
     labels, rows = outcome.largest.formula.labels, []
-    for number, step in enumerate(steps, 1):
+    for number, step in enumerate(with_moves(steps), 1):
         stay = len(step.terms)
         # Among moves that a test does not call for, the nearest to being made come first.
         urgency = np.where(np.append(step.model[step.terms], False), -step.value, step.value)
@@ -46,7 +51,7 @@ def trace_table(outcome: Outcome, steps: list[Step]) -> Columns:
                 step.value[move],
             ))  # fmt: skip
     names = ("step", "action", "term", "df", "sum_sq", "rss", "score")
-    columns = dict(zip(names, map(list, zip(*rows, strict=True)), strict=True))
+    columns = {name: [row[place] for row in rows] for place, name in enumerate(names)}
     return {**columns, **{name: np.array(columns[name]) for name in ("sum_sq", "rss", "score")}}
 
 

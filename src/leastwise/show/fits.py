@@ -5,7 +5,7 @@ import math
 from leastwise.analysis.residuals import residual_quantiles
 from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import glance
-from leastwise.model.notes import notes_on
+from leastwise.model.notes import collinearity_notes, notes_on
 from leastwise.show.blocks import (
     Block,
     Format,
@@ -66,7 +66,7 @@ def fit_blocks(fitted: Fitted, table: Columns, caption: str = "") -> list[Block]
         "Stars: *** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1",
         *goodness_lines(fitted, test="errors" not in caption),
     ]
-    return [*blocks, Paragraph("\n".join(lines)), Notes(notes_on(fitted))]
+    return [*blocks, Paragraph("\n".join(lines)), Notes(notes_on(fitted) + collinearity_notes(fitted))]
 
 
 def goodness_lines(fitted: Fitted, test: bool) -> list[str]:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from leastwise.analysis.checks import checks_table
 from leastwise.analysis.survey import Survey
-from leastwise.errors import counted, listed
+from leastwise.errors import LeastwiseError, counted, listed
 from leastwise.files import write_atomically
 from leastwise.model.coefficients import Uncertainty, coefficient_table
 from leastwise.model.fitted import Fitted
@@ -121,5 +121,7 @@ def _picture(figure: Figure, caption: str) -> Picture:
 
 
 def _write(title: str, sections: Sections, path: str | os.PathLike[str], source: Source) -> None:
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise LeastwiseError(f"A report is a web page, so its name must end in .html, unlike {path}.")
     with write_atomically(Path(path), source.paths) as draft:
         draft.write_text(page(title, sections), encoding="utf-8")

@@ -7,7 +7,7 @@ from leastwise.model.coefficients import Uncertainty, coefficient_table
 from leastwise.search.stepwise import Step, Stepwise
 from leastwise.search.subsets import BestSubsets, Ranking
 from leastwise.selection.outcome import Outcome
-from leastwise.selection.tables import models_table, path_table, trace_table
+from leastwise.selection.tables import models_table, path_table, trace_table, with_moves
 from leastwise.show.blocks import (
     Block,
     Format,
@@ -118,7 +118,7 @@ def _step_blocks(outcome: Outcome, steps: list[Step], trace: bool) -> list[Block
         }
         moves = grid(table, columns | {"sum of sq": ("sum_sq", number), "RSS": ("rss", _rss)} | value, labels=2)
         edges = np.cumsum([0, *(len(step.rss) for step in steps)])
-        for at in range(len(steps)):
+        for at in range(len(with_moves(steps))):
             blocks += [
                 Heading(f"Step {at + 1}"),
                 Grid(moves.header, moves.rows[edges[at] : edges[at + 1]], 2),

@@ -13,7 +13,7 @@ import polars as pl
 
 from leastwise.core.arrays import Floats
 from leastwise.errors import DataError
-from leastwise.sources.columns import Coded, Column, to_column
+from leastwise.sources.columns import Coded, Column, kind_of, to_column
 
 T = TypeVar("T")
 MOST_ROWS = 1 << 17
@@ -34,6 +34,7 @@ class Chunk:
     size: int
     arrays: Mapping[str, Any]
     columns: dict[str, Column]
+    kinds: dict[str, str]
     flawed: set[str]  # the columns that hold a gap or an infinite value
 
 
@@ -75,11 +76,12 @@ def run(
     rows may come in any order) its plain total. The product finds gaps too, so it costs no extra pass.
     """
     probe = _probe()[part.start % _PERIOD :][: part.size]
-    chunk = Chunk(first + part.start, part.size, part.arrays, {}, set())
+    chunk = Chunk(first + part.start, part.size, part.arrays, {}, {}, set())
     sums = []
     with np.errstate(all="ignore"):
         for name in names:
-            values = chunk.columns[name] = to_column(part.arrays[name], name)
+            kind = chunk.kinds[name] = kind_of(part.arrays[name])
+            values = chunk.columns[name] = to_column(part.arrays[name], name, kind)
             if isinstance(values, Coded):
                 hashes = [zlib.crc32(label.encode(errors="replace")) for label in values.labels]
                 values = values.lookup(hashes, np.nan)

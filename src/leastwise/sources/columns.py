@@ -113,7 +113,7 @@ def kind_of(array: Any) -> str:
         name = dtype.base_type().__name__.lower()
         return "text" if name in ("string", "categorical", "enum") else name
     if dtype.kind in "fiubMm":
-        is_date = str(dtype).startswith("date32")
+        is_date = dtype.kind == "M" and str(dtype).startswith("date32")
         return "date" if is_date else {"b": "boolean", "M": "datetime", "m": "duration"}.get(dtype.kind, "number")
     if dtype.name in ("category", "str", "string"):
         return "text"
@@ -126,11 +126,11 @@ def kind_of(array: Any) -> str:
     return _OBJECT_KINDS.get(inferred, inferred)
 
 
-def to_column(array: Any, name: str) -> Column:
+def to_column(array: Any, name: str, kind: str = "") -> Column:
     """Convert a Polars series, a NumPy array or a pandas array."""
     if type(array) is np.ndarray and array.dtype.kind in "fiu":
         return np.ascontiguousarray(array, dtype=float)
-    kind = kind_of(array)
+    kind = kind or kind_of(array)
     if kind not in ("number", "text", "boolean", *SECONDS):
         what = "a mix of types, such as numbers and text" if kind == "mixed" else f"values of type {kind}"
         raise DataError(f"Column {name!r} holds {what}. Convert it to numbers or text, or leave it out.")

@@ -69,6 +69,18 @@ class PandasSource(Source):
         arrays = {name: self._array(name) for name in self.names}
         return [name for name, array in arrays.items() if array.dtype.kind in "OU" and kind_of(array) == "text"]
 
+    def aligned(self, values: Any, role: str) -> Any:
+        import pandas as pd
+
+        index = self._frame.index
+        if not isinstance(values, pd.Series) or values.index.equals(index):
+            return values
+        if values.index.is_unique and index.isin(values.index).all():
+            return values.loc[index]
+        if values.index.equals(pd.RangeIndex(len(values))):
+            return values
+        raise DataError(f"The index of {role} does not match the data's. To go by position, pass its .to_numpy().")
+
     @property
     def _has_named_rows(self) -> bool:
         return self._frame.index.dtype.kind not in "iu" or self._frame.index.name is not None
@@ -118,6 +130,9 @@ def from_dict(data: Mapping[Any, Any]) -> Source:
     if any(type(value).__module__.startswith("pandas") for value in given.values()):
         import pandas as pd
 
+        indexes = [value.index for value in given.values() if isinstance(value, pd.Series)]
+        if not all(index.equals(indexes[0]) for index in indexes):
+            raise DataError("These pandas Series have different indexes. Line them up with pd.DataFrame(...) first.")
         arrays = {name: getattr(value, "array", value) for name, value in given.items()}
         return PandasSource(pd.DataFrame(arrays), pandas=False)
     made = {name: _series(name, value) for name, value in given.items()}

@@ -34,6 +34,11 @@ def open_source(data: Data) -> Source:
         return LazySource(data)
     if isinstance(data, Mapping):
         return from_dict(data)
+    if ("pandas", "Series") in lineage:  # one row
+        return from_dict(data.to_dict())
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        names = dict.fromkeys(name for row in data for name in row)
+        return from_dict({name: [row.get(name) for row in data] for name in names})
     if isinstance(data, FileTable):
         return FileSource(data)
     paths = data if isinstance(data, list | tuple) and data else [data]

@@ -19,7 +19,7 @@ from leastwise.errors import DataError, FormulaError, suggestion
 from leastwise.files import Fault, Revised, write_table
 from leastwise.progress import Progress
 from leastwise.sources.chunk import BadRow, Chunk, Part, chunk_rows, run, split
-from leastwise.sources.columns import Coded, as_factor, kind_of, take, to_column
+from leastwise.sources.columns import Coded, as_factor, take, to_column
 from leastwise.sources.tables import Columns, Table, make_table
 
 T = TypeVar("T")
@@ -76,6 +76,10 @@ class Source(ABC):
 
     def locate(self, row: int) -> str:
         return f"row {row}"
+
+    def aligned(self, values: Any, role: str) -> Any:
+        """A sequence given beside the data, in the order of the rows."""
+        return values
 
     def require(self, name: object, role: str) -> str:
         if not isinstance(name, str) or name not in self.names:
@@ -252,6 +256,6 @@ def _join_labels(first: dict[str, list[str]], second: dict[str, list[str]]) -> d
 
 def _labels_at(name: str, rows: Any, chunk: Chunk) -> dict[int, str]:
     rows = rows[(rows >= chunk.start) & (rows < chunk.start + chunk.size)]
-    kind = kind_of(chunk.arrays[name])
+    kind = chunk.kinds[name]
     factor: Coded = as_factor(take(chunk.columns[name], rows - chunk.start), kind)
     return {int(row): factor.labels[code] for row, code in zip(rows, factor.codes, strict=True) if code >= 0}

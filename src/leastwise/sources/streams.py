@@ -124,4 +124,6 @@ class DuckDBSource(_FrameStream):
         relation = self._relation.project(", ".join('"' + name.replace('"', '""') + '"' for name in columns))
         if rows is not None:
             return [relation.limit(rows).pl()]
-        return map(pl.DataFrame, relation.to_arrow_reader(chunk_rows(len(columns))))
+        renamed = hasattr(type(relation), "to_arrow_reader")  # in recent versions of DuckDB
+        reader = relation.to_arrow_reader if renamed else relation.fetch_arrow_reader
+        return map(pl.DataFrame, reader(chunk_rows(len(columns))))

@@ -154,7 +154,7 @@ def mark(axes: Axes, marks: Mapping[int, tuple[float, float]], labels: Mapping[i
         across, up = (x - left) / (right - left), (y - bottom) / (top - bottom)
         height = up
         for other_across, other_height in placed:
-            if abs(across - other_across) < 0.3 and height > other_height - 0.055:
+            if abs(across - other_across) < 0.45 and height > other_height - 0.055:
                 height = other_height - 0.055
         placed.append((across, height))
         side = -1 if across > 0.6 else 1
@@ -168,6 +168,7 @@ def mark(axes: Axes, marks: Mapping[int, tuple[float, float]], labels: Mapping[i
             va="center",
             color=INK,
             zorder=4,
+            arrowprops={"arrowstyle": "-", "color": GREY, "linewidth": 0.5} if height < up - 0.02 else None,
             bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
             **as_typed(size),
         )
