@@ -30,10 +30,10 @@ def _blas() -> Any:
 
 
 @contextmanager
-def single_threaded_blas() -> Iterator[None]:
+def single_threaded_blas(wanted: bool = True) -> Iterator[None]:
     """Also for loops that alternate NumPy and SciPy: each has its own BLAS, whose idle threads spin."""
     # The limit is process-wide: were two callers to set and restore it, the later would restore it to one.
-    if not _limiting.acquire(blocking=False):
+    if not wanted or not _limiting.acquire(blocking=False):
         yield
         return
     try:

@@ -4,7 +4,6 @@ The walk follows many responses at once, because the tests after a search repeat
 Responses that stand at the same model share its updates, and an ordinary search is the case of one.
 """
 
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -54,7 +53,7 @@ class Stepwise:
 
     def choose_each(self, problem: Problem, responses: Floats, steps: list[Step] | None = None) -> Bools:
         """The chosen model (a row) for each column of `responses`."""
-        with single_threaded_blas() if problem.x.size > _THREADED_SIZE else nullcontext():
+        with single_threaded_blas(problem.x.size > _THREADED_SIZE):
             return self._follow(problem, responses, steps)
 
     def _follow(self, problem: Problem, responses: Floats, steps: list[Step] | None) -> Bools:

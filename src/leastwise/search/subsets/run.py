@@ -7,12 +7,12 @@ shares its work between the tree and the best model's neighbourhoods, for as lon
 import math
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
 from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.core.threads import single_threaded_blas
 from leastwise.search.criteria import Criterion
 from leastwise.search.problem import TIE, Problem, Rules
 from leastwise.search.subsets import runtime
@@ -50,7 +50,7 @@ class Run:
                 reported, share = now, min(max(share, rounds.share_done(), spent), 1.0)
                 progress(share)
 
-        with self._one_blas_thread():
+        with single_threaded_blas(columns > _MANY_COLUMNS):
             while rounds.lanes:
                 before = rounds.work
                 over = time.monotonic() >= self.deadline or before >= self.work_limit
@@ -79,7 +79,7 @@ class Run:
         if runtime.is_small(problem.terms, columns) or (runtime.is_compiled(measure_all) and columns <= _MANY_COLUMNS):
             runtime.fastest(measure_all)(rounds.design, rounds.factor, models, rounds.response, rss, sizes)
         else:
-            with self._one_blas_thread():
+            with single_threaded_blas(columns > _MANY_COLUMNS):
                 end = max(self.deadline, time.monotonic()) + _RESCORING_GRACE
                 for row in np.argsort(self.criterion.on(problem).cost(rss, sizes + problem.intercept), kind="stable"):
                     rss[row], p = problem.measure(models[row].astype(bool))
@@ -132,12 +132,3 @@ class Run:
         cost = self.criterion.on(self.problem).cost(board.rss[slots], board.sizes[slots] + self.problem.intercept)
         best: Bools = board.models[slots[cost.argmin()]].astype(bool)
         return best
-
-    def _one_blas_thread(self) -> AbstractContextManager[object]:
-        """NumPy's and SciPy's threads spin between calls, against each other and against the search's."""
-        if len(self.problem.owner) <= _MANY_COLUMNS:
-            return nullcontext()
-        from threadpoolctl import threadpool_limits
-
-        limits: AbstractContextManager[object] = threadpool_limits(1, "blas")
-        return limits
