@@ -13,14 +13,17 @@ from benchmarks.harness import check_agreement, duration, header, linear_data, r
 
 _SELECT = """
 import sys, time, polars as pl, leastwise as lw
-from benchmarks.harness import peak_megabytes
+from benchmarks.harness import linear_data, peak_megabytes
 data = {"files": lambda: sys.argv[2:], "lazy": lambda: pl.scan_parquet(sys.argv[2:])}[sys.argv[1]]()
-def select():
+def seconds(call):
     began = time.perf_counter()
-    chosen = lw.best_subsets("y ~ .", data, criterion="bic")
-    print(time.perf_counter() - began, chosen.fit.nobs)
-lw.best_subsets("y ~ .", lw.example("penguins").select(y="year", x="body_mass_g"))
-print(peak_megabytes(select)[1])
+    call()
+    return time.perf_counter() - began
+def fit_then_select():
+    print(seconds(lambda: lw.lm("y ~ .", data)), seconds(lambda: lw.best_subsets("y ~ .", data, criterion="bic")))
+lw.best_subsets("y ~ .", linear_data(0, 1000, 50))  # loads the compiled search
+lw.example("penguins")  # and the reader's libraries
+print(peak_megabytes(fit_then_select)[1])
 """
 
 
@@ -35,7 +38,9 @@ def bare_read(scan, paths):
 def streaming(options):
     frame = linear_data(options.seed, 1_000_000, 50, true=25)
     arithmetic = timed(lambda: lw.lm("y ~ .", frame))[0]
-    header("Source", "Rows", "`best_subsets`", "Peak memory", "Bare Polars read + our arithmetic", "Ours / that")
+    header(
+        "Source", "Rows", "`best_subsets`", "Peak memory", "`lm`", "Bare Polars read + our fit in memory", "`lm` / that"
+    )
     with tempfile.TemporaryDirectory() as folder:
         parquet, csv = Path(folder) / "part.parquet", Path(folder) / "whole.csv"
         frame.write_parquet(parquet)
@@ -51,11 +56,20 @@ def streaming(options):
             done = subprocess.run(
                 [sys.executable, "-c", _SELECT, kind, *paths], capture_output=True, text=True, check=True
             )
-            seconds, rows, peak = map(float, done.stdout.split())
+            seconds, searching, peak = map(float, done.stdout.split())
+            rows = frame.height * (4 if paths == [csv] else len(paths))
             floor = (
                 bare_read(pl.scan_csv if paths == [csv] else pl.scan_parquet, paths) + arithmetic * rows / frame.height
             )
-            row(name, f"{rows:,.0f}", duration(seconds), f"{peak:.0f} MB", duration(floor), f"{seconds / floor:.2f}")
+            row(
+                name,
+                f"{rows:,.0f}",
+                duration(searching),
+                f"{peak:.0f} MB",
+                duration(seconds),
+                duration(floor),
+                f"{seconds / floor:.2f}",
+            )
 
 
 def cluster(options):

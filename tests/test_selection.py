@@ -187,3 +187,11 @@ def test_without_an_intercept_the_terms_of_interest_keep_their_coding(birds):
 
 def test_a_trace_ends_when_no_move_is_left(birds):
     assert lw.step("body_mass_g ~ sex", birds, direction="forward").trace["step"].to_list() == [1, 1]
+
+
+def test_folds_of_many_rows_are_nearly_equal_however_they_are_read(chunked):
+    data = pl.DataFrame(np.random.default_rng(0).normal(size=(60_000, 2)), schema=["y", "x"])
+    folds = lw.cross_validate("y ~ x", data, folds=5).predictions["fold"]
+    close(np.bincount(folds), [12_000] * 5, 0.04)
+    chunked(5000)
+    assert lw.cross_validate("y ~ x", data.lazy(), folds=5).predictions["fold"].equals(folds)

@@ -27,6 +27,10 @@ def scrambled(positions: Ints, key: int) -> NDArray[np.uint64]:
     return np.asarray(bits ^ (bits >> np.uint64(31)), dtype=np.uint64)
 
 
+def _key(seed: Sequence[int]) -> int:
+    return int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+
+
 def _draw(positions: Ints, key: int) -> Floats:
     return (scrambled(positions, key) >> np.uint64(11)).view(np.int64).astype(float)
 
@@ -39,12 +43,17 @@ class Lots:
     @classmethod
     def draw(cls, rows: Rows, seed: Sequence[int], starts_of: Callable[[int], Sequence[int]]) -> "Lots":
         """`starts_of(n)` gives the rank at which each part but the first begins."""
-        key = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+        key = _key(seed)
 
         def passes(task: Callable[[Sequence[Floats]], Any], merge: Callable[[Any, Any], Any]) -> Any:
             return rows.reduce(lambda frame: task([_draw(frame.rows, key)]), merge, placed=True)
 
         return cls(key, order_statistics(passes, 1, starts_of)[0][0])
+
+    @classmethod
+    def even(cls, seed: Sequence[int], parts: int) -> "Lots":
+        """Parts of equal chance, which need no pass over the rows, and on many rows have nearly equal sizes."""
+        return cls(_key(seed), 2.0**53 * np.arange(1, parts) / parts)
 
     def parts(self, positions: Ints) -> Ints:
         return np.searchsorted(self.cuts, _draw(positions, self.key), side="right")

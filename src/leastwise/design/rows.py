@@ -1,5 +1,6 @@
 """Which rows a model uses, and the count of why others were left out."""
 
+import operator
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -235,6 +236,15 @@ class Rows:
     def on_side(self, side: Condition) -> "Rows":
         return Rows(self.source, replace(self.sieve, side=side))
 
+    def exceed(self, count: int) -> bool:
+        """Whether more than this many rows are used. It reads no further than it must."""
+        if self.source.size is not None and self.source.size <= count:
+            return False
+        try:
+            return self.tallied(operator.attrgetter("size"), partial(_add_up_to, count))[1].used > count
+        except _Enough:
+            return True
+
     def tallied(
         self,
         task: Callable[[Frame], T],
@@ -256,6 +266,16 @@ class Rows:
         placed: bool = False,
     ) -> T:
         return self.tallied(task, merge, also, placed)[0]
+
+
+class _Enough(Exception):
+    pass
+
+
+def _add_up_to(limit: int, first: int, second: int) -> int:
+    if first + second > limit:
+        raise _Enough
+    return first + second
 
 
 def _sift(sieve: Sieve, task: Callable[[Frame], T], chunk: Chunk) -> tuple[list[T], Tally]:

@@ -175,7 +175,7 @@ class Column:
             values = values.set(values.cast(pl.Float64).is_in(codes.to_list()), None)
         if typed:
             return values
-        if values.dtype.is_float() and (total := values.sum()) != total:
+        if values.dtype.is_float() and values.is_nan().any():
             return values.fill_nan(None)
         if isinstance(values.dtype, pl.Datetime) and not values.dtype.time_zone:
             return values.dt.date() if (values == values.dt.truncate("1d")).all() else values

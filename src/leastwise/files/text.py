@@ -13,7 +13,7 @@ from leastwise.errors import DataError
 from leastwise.files.origins import Notes, Origin
 
 HEAD_BYTES = 1 << 20
-PIECE_BYTES = 16 << 20
+PIECE_BYTES = 24 << 20
 _TAIL_BYTES = 1 << 16  # the last piece is at least this long, so that it holds any footer whole
 
 

@@ -22,6 +22,8 @@ from leastwise.errors import DataError, LeastwiseError, check_number
 from leastwise.formula.terms import Formula
 from leastwise.sources.columns import as_factor
 
+_EXACT_ROWS = 50_000  # on more, folds of exactly equal sizes are not worth a pass
+
 
 class Dealer(Protocol):
     @property
@@ -43,6 +45,9 @@ class AtRandom:
     @classmethod
     def of(cls, rows: Rows, folds: int | None, seed: Sequence[int]) -> "AtRandom":
         """With `folds` None, each row is a fold."""
+
+        if folds is not None and rows.exceed(max(_EXACT_ROWS, 1000 * folds)):
+            return cls(Lots.even(seed, folds))
 
         def starts_of(n: int) -> list[int]:
             count = n if folds is None else folds
