@@ -1,5 +1,6 @@
 """Data larger than memory need be: time, growth and peak memory from files, and a local Dask cluster."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -47,11 +48,14 @@ def streaming(options):
         with csv.open("wb") as file:
             for copy in range(4):
                 frame.write_csv(file, include_header=not copy)
+            file.flush()
+            os.fsync(file.fileno())  # or the disk would still be busy with it
         cases = [("Parquet files", "files", [parquet] * 5), ("Parquet files", "files", [parquet] * 50)]
         cases += [
             ("A LazyFrame of them", "lazy", [parquet] * 50),
             (f"One CSV of {csv.stat().st_size / 1e9:.1f} GB", "files", [csv]),
         ]
+        bare_read(pl.scan_csv, [csv])  # so that every timed read finds the file cached
         for name, kind, paths in cases:
             done = subprocess.run(
                 [sys.executable, "-c", _SELECT, kind, *paths], capture_output=True, text=True, check=True
