@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -88,6 +89,18 @@ def test_a_cluster_gives_the_answer_even_when_a_worker_stops(client, table, tmp_
         for data in (frame, fragile):
             same_tables(lw.lm(want.formula, data).tidy(vcov="HC3"), want.tidy(vcov="HC3"))
     assert (tmp_path / "died").exists()
+
+
+def test_dask_reports_its_rows_and_its_errors(client, table, monkeypatch):
+    frame, shown = dd.from_pandas(table.to_pandas(), npartitions=4), []
+    monkeypatch.setattr("leastwise.progress.Progress.update", lambda _, done: shown.append(done))
+    for scheduler in (contextlib.nullcontext(), client.as_current()):
+        with scheduler:
+            shown.clear()
+            lw.lm("y ~ x", frame)
+            assert shown == [150, 300, 450, 600]
+            with pytest.raises(lw.DataError, match="no finite value in a row"):
+                lw.lm("y ~ log(x)", frame)
 
 
 def test_the_command_line_uses_a_scheduler(client, files, table):

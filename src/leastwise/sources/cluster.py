@@ -11,10 +11,12 @@ from typing import Any, TypeVar
 import dask
 import numpy as np
 import polars as pl
+from dask.callbacks import Callback
 
 from leastwise.core.arrays import Floats
 from leastwise.errors import DataError, LeastwiseError
 from leastwise.files import FileTable, ReadOptions, open_table
+from leastwise.progress import Progress
 from leastwise.sources.chunk import Chunk, Part, chunk_rows, run, split
 from leastwise.sources.memory import PandasSource, pandas_array, with_pandas_input
 from leastwise.sources.source import Request, RowTask, Source
@@ -130,10 +132,38 @@ def _combine(merge: Callable[[T, T], T], first: _Result[T] | None, second: _Resu
 
 def _in_a_tree(level: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
     """Merge delayed results in order, on the workers."""
+    sizes = list(map(dask.delayed(_rows_in), level))
     combine = dask.delayed(partial(reduce, merge), traverse=False)
     while len(level) > 1:
         level = [combine(level[at : at + _BRANCHES]) for at in range(0, len(level), _BRANCHES)]
-    return level[0].compute()
+    with Progress("Reading", None, "rows") as progress:
+        return _computed(level[0], sizes, progress)
+
+
+def _rows_in(result: _Result[Any] | None) -> int:
+    return result[2] if result else 0
+
+
+def _computed(total: Any, sizes: list[Any], progress: Progress) -> Any:
+    """Compute the total with whichever scheduler is active, reporting the sizes as they come in."""
+    rows, keys = 0, {size.key for size in sizes}
+
+    def count(key: object, size: int, *_: object) -> None:
+        nonlocal rows
+        if key in keys:
+            rows += size
+            progress.update(rows)
+
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    if client is None:
+        with Callback(posttask=count):
+            return dask.compute(total, *sizes)[0]
+    from distributed import as_completed
+
+    whole, *parts = client.compute([total, *sizes])
+    for part, size in as_completed(parts, with_results=True):
+        count(part.key, size)
+    return whole.result()
 
 
 @contextmanager
