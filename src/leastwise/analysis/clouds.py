@@ -39,6 +39,11 @@ class Cloud:
     def smooth(self) -> tuple[Floats, Floats]:
         """A local linear fit with tricube weights; empty where there are too few values of x."""
         x, y, counts = self.x, self.y, self.counts
+        if self.grid is not None:
+            # By whole columns of cells: within one, which cell's point lies nearest is an accident.
+            columns = np.unique(self.grid.nonzero()[0], return_inverse=True)[1]
+            counts = np.bincount(columns, self.counts).astype(float)
+            x, y = (np.bincount(columns, self.counts * values) / counts for values in (x, y))
         if np.count_nonzero(np.diff(np.sort(x)) > 1e-9 * np.abs(x).max(initial=0)) < 7:
             return x[:0], y[:0]
         order = x.argsort()
