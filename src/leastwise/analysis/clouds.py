@@ -4,14 +4,15 @@ Past a few thousand rows, a cloud is a grid of counts in which each cell remembe
 row has a cell to itself, so it is kept as it is.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
+from leastwise.core.passes import Passes
 
 CELLS = 120
 _MOST_POINTS = 3000
@@ -21,10 +22,6 @@ _SPAN = 2 / 3
 class Points(NamedTuple):
     series: Floats  # a row for each series; NaN is a gap
     rows: Ints
-
-
-# Given a task on one chunk's points and a merge, passes over all the chunks.
-Passes = Callable[[Callable[[Points], Any], Callable[[Any, Any], Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -78,7 +75,7 @@ class Cloud:
         return ndtri((counts.cumsum() - (counts - 1) / 2 - inset) / (n + 1 - 2 * inset)), self.x[order]
 
 
-def clouds(passes: Passes, n: int, pairs: Sequence[tuple[int, int]], marked: Sequence[int] = ()) -> list[Cloud]:
+def clouds(passes: Passes[Points], n: int, pairs: Sequence[tuple[int, int]], marked: Sequence[int] = ()) -> list[Cloud]:
     """A cloud for each pair of series."""
     with np.errstate(all="ignore"):
         if n <= _MOST_POINTS:

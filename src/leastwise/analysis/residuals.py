@@ -3,12 +3,13 @@
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, squares
+from leastwise.core.passes import viewed
 from leastwise.core.quantiles import quantiles
 from leastwise.core.regression import Regression
 from leastwise.design.coding import Design
@@ -147,11 +148,7 @@ class Projector:
                 yield Block(self.regression, strips, span, matrix)
 
     def fold(self, task: Callable[[Block], T], merge: Callable[[T, T], T], frame: Frame) -> T:
-        results = map(task, self.blocks(frame))
-        total = next(results)
-        for result in results:
-            total = merge(total, result)
-        return total
+        return reduce(merge, map(task, self.blocks(frame)))
 
     def each_row(self, sieve: Sieve, measures: Sequence[str], names: Sequence[str], chunk: Chunk) -> Columns:
         frame = sieve.apply(chunk)[0]
@@ -191,9 +188,7 @@ def row_values(fitted: Fitted, measure: str) -> Floats:
 
 
 def residual_quantiles(fitted: Fitted, probabilities: Sequence[float], measure: str = "pearson") -> Floats:
-    def passes(task: Callable[[Sequence[Floats]], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        return over_blocks(fitted, lambda block: task([getattr(block, measure)]), merge)
-
+    passes = viewed(partial(over_blocks, fitted), lambda block: [getattr(block, measure)])
     found: Floats = quantiles(passes, 1, probabilities)[0]
     return found
 

@@ -1,7 +1,7 @@
 """A first look at a table: each column's summary, and the correlations."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ import numpy as np
 
 from leastwise import limits
 from leastwise.core.arrays import Floats, Ints
+from leastwise.core.passes import viewed
 from leastwise.core.quantiles import quantiles
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.frame import Frame
@@ -53,7 +54,7 @@ class Subject:
             model = specify_on(formula, Rows(source)).formula
             nodes, response = (
                 [each for node in model.nodes for each in _single(node)],
-                _name(_single(model.response)[0]),
+                _single(model.response)[0].title,
             )
         source.settle([name for node in nodes for name in node.columns])
         used = list(dict.fromkeys(name for node in nodes for name in node.columns))
@@ -64,7 +65,7 @@ class Subject:
             if (kind := kind_of(head[name])) not in ("number", "text", "boolean", *SECONDS):
                 remarks.append(f"{name} is left out: its values are of type {kind}.")
                 barred.add(name)
-        variables = {_name(node): node for node in nodes if barred.isdisjoint(node.columns)}
+        variables = {node.title: node for node in nodes if barred.isdisjoint(node.columns)}
         if not variables:
             raise DataError(f"There are no columns to explore in {source.name}.")
         kinds = {name: kind_of(head[name]) if node.kind == "name" else "" for name, node in variables.items()}
@@ -95,10 +96,6 @@ def _single(node: Node) -> list[Node]:
     """The variable itself if it is one fixed column, else the columns that it is made from."""
     plain = not any(learns(inner) or inner.calls("poly") for inner in node.walk())
     return [node] if plain else [column(name) for name in node.columns]
-
-
-def _name(node: Node) -> str:
-    return node.value if node.kind == "name" else node.text
 
 
 def _computed_kinds(variables: dict[str, Node], kinds: dict[str, str], chunk: Chunk) -> dict[str, str]:
@@ -178,9 +175,7 @@ class Survey:
 
     @classmethod
     def of(cls, subject: Subject) -> "Survey":
-        def passes(task: Callable[[Sequence[Floats]], Any], merge: Callable[[Any, Any], Any]) -> Any:
-            return subject.over_sheets(lambda sheet: task(sheet.numbers), merge)
-
+        passes = viewed(subject.over_sheets, lambda sheet: sheet.numbers)
         count = len(subject.numeric)
         q1, median, q3 = quantiles(passes, count, (0.25, 0.5, 0.75)).T if count else np.zeros((3, 0))
         totals = subject.over_sheets(partial(_Totals.of, np.nan_to_num(median)), _Totals.merge)

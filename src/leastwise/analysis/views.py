@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from leastwise.analysis.evidence import gather
 from leastwise.analysis.residuals import Block, over_blocks
 from leastwise.analysis.survey import Sheet, Survey
 from leastwise.core.arrays import Floats, Ints, squares
+from leastwise.core.passes import viewed
 from leastwise.design.coding import Design
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.lots import scrambled
@@ -45,12 +45,10 @@ class ResidualViews:
         return cls(fitted, dict(zip(rows, fitted.rows.source.labels(rows), strict=True)))
 
     def _clouds(self, series_of: Callable[[Block], Sequence[Floats]], pairs: Sequence[tuple[int, int]]) -> list[Cloud]:
-        def passes(task: Callable[[Points], Any], merge: Callable[[Any, Any], Any]) -> Any:
-            def on_block(block: Block) -> Any:
-                return task(Points(np.array(series_of(block)), block.rows))
+        def points_of(block: Block) -> Points:
+            return Points(np.array(series_of(block)), block.rows)
 
-            return over_blocks(self.fitted, on_block, merge, placed=True)
-
+        passes = viewed(partial(over_blocks, self.fitted, placed=True), points_of)
         return clouds(passes, self.fitted.n, pairs, list(self.labels)) if pairs else []
 
     def diagnostics(self) -> list[Cloud]:
@@ -64,7 +62,7 @@ class ResidualViews:
         design, nodes = self.fitted.design, {}
         for name, node in design.formula.variables.items():
             shown = [column(inner) for inner in node.columns] if name in design.widths else [node]
-            nodes.update({each.value if each.kind == "name" else each.text: each for each in shown})
+            nodes.update({each.title: each for each in shown})
         names = list(nodes)[:MOST_PANELS]
         series_of = partial(_predictor_series, design, [nodes[name] for name in names])
         found = self._clouds(series_of, [(place + 1, 0) for place in range(len(names))])
@@ -127,10 +125,7 @@ def scatter_matrix(survey: Survey) -> tuple[dict[str, Sequence[str]], dict[tuple
         names = [*names[: MOST_IN_MATRIX - 1], names[-1]]
     shown = {name: usable[name] for name in names}
     points_of = partial(_matrix_points, shown, subject.numeric, subject.categorical)
-
-    def passes(task: Callable[[Points], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        return subject.over_sheets(lambda sheet: task(points_of(sheet)), merge)
-
+    passes = viewed(subject.over_sheets, points_of)
     pairs = [(x, y) for y in range(len(names)) for x in range(y + 1)]
     found = clouds(passes, survey.rows, pairs, survey.extreme_rows) if pairs else []
     return shown, dict(zip(pairs, found, strict=True)), len(usable) - len(names)

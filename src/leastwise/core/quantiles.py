@@ -7,15 +7,13 @@ outside it. The share places a narrower bracket for the next pass. Values that f
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
+from leastwise.core.passes import Passes
 
 HELD = 4_000_000
-# Given a function of one chunk's series and a merge, passes over all the chunks.
-Passes = Callable[[Callable[[Sequence[Floats]], Any], Callable[[Any, Any], Any]], Any]
 _Bracket = tuple[int, float, float]  # which series, and the ends
 
 
@@ -33,7 +31,9 @@ class _Catch:
         return [values[draws < 0.5 ** (halvings - self.halvings)]]
 
 
-def quantiles(passes: Passes, series: int, probabilities: Sequence[float], held: int = HELD) -> Floats:
+def quantiles(
+    passes: Passes[Sequence[Floats]], series: int, probabilities: Sequence[float], held: int = HELD
+) -> Floats:
     """R's default quantiles, a row for each series; NaN for a series with no values."""
 
     def neighbours(count: int) -> list[int]:
@@ -46,7 +46,7 @@ def quantiles(passes: Passes, series: int, probabilities: Sequence[float], held:
 
 
 def order_statistics(
-    passes: Passes, series: int, ranks_of: Callable[[int], Sequence[int]], held: int = HELD
+    passes: Passes[Sequence[Floats]], series: int, ranks_of: Callable[[int], Sequence[int]], held: int = HELD
 ) -> tuple[Floats, Ints]:
     """For each series, the values at the ranks (from 0) that its count calls for; and the counts."""
 

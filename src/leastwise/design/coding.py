@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from leastwise.core.arrays import Ints
+from leastwise.core.arrays import Bools, Ints
 from leastwise.design.frame import Learnt
 from leastwise.design.strips import ONES, RESPONSE, Key, check_width
 from leastwise.formula.hierarchy import contrasted
@@ -40,6 +40,15 @@ class Design:
         # A factor of one level does not stand in for a missing intercept.
         lone = contrasted(formula.terms, True, self.levels.keys() - varying)
         return list(map(set.union, contrasted(formula.terms, formula.intercept, varying), lone))
+
+    @property
+    def numeric(self) -> set[str]:
+        """The variables that are one column of numbers."""
+        return self.formula.variables.keys() - self.levels.keys() - self.widths.keys()
+
+    def columns_of(self, terms: Bools, intercept: bool) -> Bools:
+        """Which coefficients belong to the marked terms."""
+        return np.append(terms, intercept)[self.owner]
 
     def parts(self, name: str) -> list[str]:
         if name in self.widths:

@@ -9,7 +9,7 @@ from leastwise.core.arrays import Bools
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.frame import Frame, Learnt
 from leastwise.design.learning import learn
-from leastwise.design.rows import Condition, Rows, Sieve, Values, learns
+from leastwise.design.rows import Rows, Side, Sieve, Values, learns
 from leastwise.errors import FormulaError, LeastwiseError
 from leastwise.formula.parser import parse_expression
 from leastwise.formula.syntax import Node
@@ -65,9 +65,7 @@ def choose_rows(source: Source, weights: Any = None, subset: Any = None) -> Rows
 
 @dataclass(frozen=True)
 class Not:
-    condition: Condition
-    nodes: tuple[Node, ...] = ()
-    placed: bool = True
+    side: Side
 
     def __call__(self, chunk: Chunk) -> Bools:
-        return ~self.condition(chunk)
+        return ~self.side(chunk)

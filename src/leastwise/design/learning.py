@@ -1,13 +1,13 @@
 """What scale, poly, ns, bs, mean and sd learn from the rows used, to apply again to new data."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from leastwise.core.arrays import Floats
 from leastwise.core.bases import Moments
+from leastwise.core.passes import viewed
 from leastwise.core.quantiles import quantiles
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.frame import Frame, Learnt
@@ -66,9 +66,7 @@ def _too_few(call: Node, wanted: str, found: str) -> DataError:
 
 
 def _knots(calls: list[Node], learnt: Learnt, rows: Rows) -> Learnt:
-    def passes(task: Callable[[Sequence[Floats]], Any], merge: Callable[[Any, Any], Any]) -> Any:
-        return rows.reduce(lambda frame: task(_inputs(calls, learnt, frame)), merge)
-
+    passes = viewed(rows.reduce, partial(_inputs, calls, learnt))
     shares = []
     for call in calls:
         free = _whole(call, "degree", 1)

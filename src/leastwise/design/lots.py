@@ -6,15 +6,15 @@ exact sizes, the same however the data is chunked or partitioned.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.core.passes import viewed
 from leastwise.core.quantiles import order_statistics
 from leastwise.design.rows import Rows
-from leastwise.formula.syntax import Node
 from leastwise.sources.chunk import Chunk
 
 
@@ -44,10 +44,7 @@ class Lots:
     def draw(cls, rows: Rows, seed: Sequence[int], starts_of: Callable[[int], Sequence[int]]) -> "Lots":
         """`starts_of(n)` gives the rank at which each part but the first begins."""
         key = _key(seed)
-
-        def passes(task: Callable[[Sequence[Floats]], Any], merge: Callable[[Any, Any], Any]) -> Any:
-            return rows.reduce(lambda frame: task([_draw(frame.rows, key)]), merge, placed=True)
-
+        passes = viewed(partial(rows.reduce, placed=True), lambda frame: [_draw(frame.rows, key)])
         return cls(key, order_statistics(passes, 1, starts_of)[0][0])
 
     @classmethod
@@ -61,11 +58,9 @@ class Lots:
 
 @dataclass(frozen=True)
 class FirstPart:
-    """The condition of having drawn the first part."""
+    """The rows that drew the first part."""
 
     lots: Lots
-    nodes: tuple[Node, ...] = ()
-    placed: bool = True
 
     def __call__(self, chunk: Chunk) -> Bools:
         return np.equal(self.lots.parts(np.arange(chunk.start, chunk.start + chunk.size)), 0)

@@ -63,6 +63,9 @@ class Values:
         return self.on(frame.chunk) if frame.index is None else take(self.on(frame.chunk), frame.index)
 
 
+Side = Callable[[Chunk], Bools]  # which rows lie on one side of a holdout, by their positions
+
+
 class Condition(Protocol):
     @property
     def nodes(self) -> tuple[Node, ...]: ...
@@ -128,7 +131,7 @@ class Sieve:
     weights: Values | None = None
     conditions: tuple[Condition, ...] = ()
     as_text: frozenset[str] = frozenset()
-    side: Condition | None = None  # of a holdout
+    side: Side | None = None
 
     def needing(self, nodes: Iterable[Node]) -> "Sieve":
         needs, as_text, plain = dict(self.needs), set(self.as_text), set()
@@ -233,7 +236,7 @@ class Rows:
     def where(self, condition: Condition) -> "Rows":
         return Rows(self.source, replace(self.sieve, conditions=(*self.sieve.conditions, condition)))
 
-    def on_side(self, side: Condition) -> "Rows":
+    def on_side(self, side: Side) -> "Rows":
         return Rows(self.source, replace(self.sieve, side=side))
 
     def exceed(self, count: int) -> bool:

@@ -47,6 +47,11 @@ class Node:
         wrapped = self.kind == "group" or self.calls("I")
         return self.arguments[0].bare if wrapped else self
 
+    @property
+    def title(self) -> str:
+        """What tables and plots call it: a column goes without its backticks."""
+        return self.value if self.kind == "name" else self.text
+
     def calls(self, *functions: str) -> bool:
         return self.kind == "call" and self.value in functions
 

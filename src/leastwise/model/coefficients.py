@@ -72,7 +72,7 @@ def covariance_table(fitted: Fitted, uncertainty: Uncertainty) -> Columns:
 def standardised(fitted: Fitted) -> tuple[Fitted, Floats | None]:
     """A fit, and a mapping of its coefficients, that together give the fit on z-scores."""
     design, formula, regression = fitted.design, fitted.formula, fitted.regression
-    numeric = formula.variables.keys() - design.levels.keys() - design.widths.keys()
+    numeric = design.numeric
     powers = {name: as_power(formula.variables[name]) for name in numeric}
     additive = all(len(term) == 1 or numeric.isdisjoint(term) for term in formula.terms)
     if (

@@ -121,8 +121,8 @@ def _is_plainly_aliased(design: Design, regression: Regression) -> bool:
     if not len(regression.aliased):
         return True
     system = regression.system
-    counts = [all(name in design.levels for name in term) for term in design.formula.terms]
-    plain = (np.array([*counts, True])[design.owner] | (system.lengths[:-1] == 0)).nonzero()[0]
+    counts = np.array([all(name in design.levels for name in term) for term in design.formula.terms], dtype=bool)
+    plain = (design.columns_of(counts, intercept=True) | (system.lengths[:-1] == 0)).nonzero()[0]
     return np.array_equal(plain[system.only(plain).solve().aliased], regression.aliased)
 
 

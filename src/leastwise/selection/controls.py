@@ -40,7 +40,7 @@ class Adjustment:
         return self.fitted.formula.keeping(~self.interest).labels
 
     def table(self, uncertainty: Uncertainty, level: float) -> Columns:
-        shown = np.append(self.interest, False)[self.fitted.design.owner].nonzero()[0]
+        shown = self.fitted.design.columns_of(self.interest, intercept=False).nonzero()[0]
         whole = coefficient_table(self.fitted, uncertainty, level)
         table = {name: np.asarray(values)[shown] for name, values in whole.items()}
         if base := log_base(self.fitted.formula.response):
@@ -116,7 +116,7 @@ def _chosen(largest: Fitted, interest: Bools, required: Bools, method: str, crit
         keep=largest.formula.keeping(required).labels,
     )
     controls = design.of(formula)
-    rules, of_interest = plan.rules(controls), np.append(interest, False)[design.owner]
+    rules, of_interest = plan.rules(controls), design.columns_of(interest, intercept=False)
     columns = (~of_interest).nonzero()[0]
     owner = np.append((~interest).cumsum() - 1, -1)[design.owner[columns]]
     chosen = np.zeros(len(formula.terms), dtype=bool)

@@ -61,10 +61,8 @@ class ByFold:
                         )
                     except LeastwiseError as error:
                         raise DataError(f"The search cannot run on a fold's training rows. {error}") from None
-                    columns, unproven = (
-                        np.append(model, True)[design.owner].nonzero()[0],
-                        unproven + (not proven),
-                    )
+                    columns = design.columns_of(model, intercept=True).nonzero()[0]
+                    unproven += not proven
                 regression = system.only(columns).solve()
                 multipliers[fold, columns[regression.kept]] = -regression.shifted
                 if len(regression.aliased):

@@ -11,7 +11,7 @@ import numpy as np
 from leastwise.core.arrays import Bools
 from leastwise.design.conditions import Mask, Not
 from leastwise.design.lots import FirstPart, Lots
-from leastwise.design.rows import Condition, Rows
+from leastwise.design.rows import Rows, Side
 from leastwise.errors import DataError, check_number
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import Fitted, fit, fit_roughly
@@ -126,7 +126,7 @@ def _unproven(ranking: Ranking, plan: Plan) -> str:
     )
 
 
-def _held_out(rows: Rows, holdout: Any, seed: int) -> Condition:
+def _held_out(rows: Rows, holdout: Any, seed: int) -> Side:
     if not isinstance(holdout, Real):
         mask = Mask.of(holdout, rows.source, "holdout")
         if mask.marks.all() or not mask.marks.any():

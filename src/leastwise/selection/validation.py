@@ -12,6 +12,7 @@ from leastwise.analysis.clouds import Cloud, Points, clouds
 from leastwise.analysis.comparison import check_one_response
 from leastwise.analysis.residuals import Projector
 from leastwise.core.arrays import Floats
+from leastwise.core.passes import viewed
 from leastwise.design.coding import Design
 from leastwise.design.conditions import Mask, choose_rows
 from leastwise.design.learning import learn
@@ -114,9 +115,7 @@ class Validation:
             errors = held.errors[:count, 0]
             return Points(np.vstack((held.observed - errors, errors)), held.frame.rows)
 
-        def passes(task: Callable[[Points], Any], merge: Callable[[Any, Any], Any]) -> Any:
-            return self.over_rows(lambda held: task(points_of(held)), merge)
-
+        passes = viewed(self.over_rows, points_of)
         return clouds(passes, self.n, [(model, count + model) for model in range(count)])
 
     def predictions(self) -> Columns:

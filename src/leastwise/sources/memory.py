@@ -23,9 +23,10 @@ TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum)
 class PolarsSource(Source):
     streamed = False
 
-    def __init__(self, frame: pl.DataFrame) -> None:
+    def __init__(self, frame: pl.DataFrame, names: Sequence[str] = ()) -> None:
+        """`names` are those of the original table, if it may repeat one, which Polars cannot."""
         self._series = {series.name: series for series in frame.get_columns()}
-        super().__init__(self._series)
+        super().__init__(names or self._series)
         self.size = self._height = frame.height
 
     def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, Mapping[str, Any]]]:

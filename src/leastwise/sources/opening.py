@@ -54,6 +54,4 @@ def open_source(data: Data) -> Source:
 
 def _from_arrow(table: Any) -> Source:
     names = table.column_names
-    source = PolarsSource(pl.DataFrame({name: pl.Series(table.column(at)) for at, name in enumerate(names)}))
-    Source.__init__(source, names)  # again, to find the repeated names that Polars cannot hold
-    return source
+    return PolarsSource(pl.DataFrame({name: pl.Series(table.column(at)) for at, name in enumerate(names)}), names)

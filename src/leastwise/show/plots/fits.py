@@ -102,16 +102,16 @@ def _autocorrelation(fitted: Fitted) -> Figure:
     return figure
 
 
-def _first_few(count: int) -> str:
-    return f" (the first {count})" if count == MOST_PANELS else ""
+def _small_multiples(count: int, title: str) -> tuple[Figure, list[Axes]]:
+    cut_short = f" (the first {count})" if count == MOST_PANELS else ""
+    return canvas.panels(count, 3, (3, 2.5) if count > 1 else (6, 4), title + cut_short)
 
 
 def _predictors(fitted: Fitted) -> Figure:
     views = ResidualViews.of(fitted)
     if not (shown := views.predictors()):
         return canvas.message(_NO_TERMS)
-    title = f"Residuals against each predictor{_first_few(len(shown))}"
-    figure, all_axes = canvas.panels(len(shown), 3, (3, 2.5) if len(shown) > 1 else (6, 4), title)
+    figure, all_axes = _small_multiples(len(shown), "Residuals against each predictor")
     for place, (axes, panel) in enumerate(zip(all_axes, shown, strict=True)):
         canvas.scatter(axes, panel.cloud, smooth=not panel.levels)
         canvas.zero_line(axes)
@@ -126,8 +126,7 @@ def _added_variables(fitted: Fitted) -> Figure:
     views = ResidualViews.of(fitted)
     if not (shown := views.added_variables()):
         return canvas.message(_NO_TERMS)
-    title = f"Each coefficient's slope, with the other columns taken out{_first_few(len(shown))}"
-    figure, all_axes = canvas.panels(len(shown), 3, (3, 2.5) if len(shown) > 1 else (6, 4), title)
+    figure, all_axes = _small_multiples(len(shown), "Each coefficient's slope, with the other columns taken out")
     for place, (axes, (panel, slope)) in enumerate(zip(all_axes, shown, strict=True)):
         canvas.scatter(axes, panel.cloud, smooth=False)
         axes.axline((0, 0), slope=slope, color=ORANGE, linewidth=1.4, zorder=3)
