@@ -1,7 +1,6 @@
 """Several models of one response, on the same rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -17,25 +16,27 @@ from leastwise.errors import DataError, FormulaError, LeastwiseError, check_numb
 from leastwise.formula.terms import Formula, expand
 from leastwise.model.fitted import Fitted, fit, fit_roughly
 from leastwise.model.goodness import glance
-from leastwise.model.specification import Specification, specify_on
+from leastwise.model.specification import Specification, on_shared_rows, specify_on
 from leastwise.sources.opening import Data, open_source
 from leastwise.sources.tables import Columns
 
 _SAME_ROWS = "Pass the formulas and the data instead, to fit them all on the rows that are complete for all."
 
 
-def on_common_rows(models: Sequence[Fitted | str], data: Data, weights: Any = None, subset: Any = None) -> list[Fitted]:
+def on_common_rows(
+    models: Sequence[Fitted | str], data: Data, weights: Any = None, subset: Any = None, na_action: str = "omit"
+) -> list[Fitted]:
     """Fit the formulas among the models, and check that all of them compare."""
     fits = [model for model in models if isinstance(model, Fitted)]
     if texts := [model for model in models if isinstance(model, str)]:
         if data is None and not fits:
             raise LeastwiseError("Formulas need data: pass it as data=.")
         rows = fits[0].rows if data is None else choose_rows(open_source(data), weights, subset)
-        given = [specify_on(text, rows) for text in texts]
+        given = [specify_on(text, rows, na_action) for text in texts]
         check_one_response([each.formula for each in given])
-        formulas = [each.formula for each in given] + [each.formula for each in fits]
-        rows = rows.needing(node for formula in formulas for node in formula.nodes if _has(rows, node))
-        made = iter([fit(replace(each, rows=rows)) for each in given])
+        designs = [each.design for each in fits if all(_has(rows, node) for node in each.formula.nodes)]
+        rows = rows.needing(node for design in designs if not design.marks_gaps for node in design.formula.nodes)
+        made = iter(list(map(fit, on_shared_rows(given, rows))))
         fits = [model if isinstance(model, Fitted) else next(made) for model in models]
     check_one_response([each.formula for each in fits])
     for other in fits[1:]:
@@ -128,5 +129,5 @@ def _is_nested(smaller: Fitted, larger: Fitted) -> bool:
         union = expand(text, larger.rows.source.names)
     except FormulaError:
         return False
-    both = fit_roughly(Specification(union, larger.rows.needing(union.nodes)))
+    both = fit_roughly(Specification(union, larger.rows.for_model(union)))
     return both.n == larger.n and both.regression.p == larger.regression.p

@@ -23,8 +23,7 @@ class Remedy:
 def remedies(fitted: Fitted) -> list[Remedy]:
     """For each numeric term, the better of a logarithm and a square; the most telling first."""
     design, formula, regression = fitted.design, fitted.formula, fitted.regression
-    numeric = design.numeric
-    columns = np.array([place for place in regression.kept if design.keys[place][0] in numeric], dtype=np.intp)
+    columns = regression.kept[design.slopes[regression.kept]]
     if not len(columns):
         return []
     sums = summed(fitted, partial(_candidate_sums, columns))

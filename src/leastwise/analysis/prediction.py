@@ -32,7 +32,7 @@ def prediction_task(
     formula, regression = fitted.formula, fitted.regression
     if interval is not None:
         check_choice("interval", interval, ("confidence", "prediction"))
-    sieve = Sieve().needing(formula.nodes[1:])
+    sieve = Sieve(marks_gaps=fitted.design.marks_gaps).needing(formula.offsets, formula.variables.values())
     request = sieve.request(placed=True)
     factors = [node for name, node in formula.variables.items() if name in fitted.design.levels and node.kind == "name"]
     request = replace(request, as_text=request.as_text | {node.value for node in factors})

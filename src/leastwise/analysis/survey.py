@@ -12,9 +12,9 @@ from leastwise import limits
 from leastwise.core.arrays import Floats, Ints
 from leastwise.core.passes import viewed
 from leastwise.core.quantiles import quantiles
-from leastwise.design.evaluation import Evaluator
+from leastwise.design.evaluation import Evaluator, learns
 from leastwise.design.frame import Frame
-from leastwise.design.rows import Rows, learns
+from leastwise.design.rows import Rows
 from leastwise.errors import DataError
 from leastwise.formula.syntax import Node, column
 from leastwise.model.specification import specify_on

@@ -90,7 +90,8 @@ def _diagnostic_series(block: Block) -> list[Floats]:
 def _predictor_series(design: Design, nodes: list[Node], block: Block) -> list[Floats]:
     evaluator, series = Evaluator(block.strips.frame, design.learnt), [block.pearson]
     for place, node in enumerate(nodes):
-        value = take(evaluator.value(node), block.span)
+        value = block.strips.values[node.text] if node.text in design.levels else evaluator.value(node)
+        value = take(value, block.span)
         series.append(
             _jittered(value, design.levels[node.text], block.rows, place) if isinstance(value, Coded) else value
         )

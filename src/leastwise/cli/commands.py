@@ -21,6 +21,8 @@ from leastwise.show.studies import adjustment_blocks
 from leastwise.sources.source import Source
 from leastwise.sources.tables import plain, records
 
+_ROW_OPTIONS = {"weights", "subset", "na_action"}
+
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(lw.__version__, prog_name="leastwise")
@@ -77,7 +79,7 @@ def fit(data: str, formula: str, diagnose: bool, save: str | None, as_json: bool
       leastwise fit example:penguins "body_mass_g ~ species * sex" --diagnose
     """
     source = open_data(data, options)
-    model = lw.lm(formula, source, weights=options.pop("weights"), subset=options.pop("subset"))
+    model = lw.lm(formula, source, **given({name: options.pop(name) for name in _ROW_OPTIONS}))
     table, checks = model._coefficients(**options), checks_table(model._fitted) if diagnose else None
     if save:
         model.save(save)
@@ -184,7 +186,7 @@ def compare(data: str, formulas: tuple[str, ...], scale: float | None, as_json: 
         if validation
         else formulas
     )
-    fits = common_fits(spelt, source, options["weights"], options["subset"])
+    fits = common_fits(spelt, source, options["weights"], options["subset"], options["na_action"] or "omit")
     table, first = comparison_table(fits, scale), next(iter(fits.values()))
     if as_json:
         more = {"cross_validation": records(validation._scores)} if validation else {}
@@ -267,7 +269,7 @@ def report(data: str, formula: str, output: str, method: str | None, **options: 
           --output penguins.html
     """
     source = open_data(data, options)
-    if method or given(options).keys() - {"weights", "subset"}:
+    if method or given(options).keys() - _ROW_OPTIONS:
         _search(method or "best", formula, source, options).report(output)
     else:
         lw.lm(formula, source, **given(options)).report(output)

@@ -10,6 +10,7 @@ import click
 from leastwise.errors import LeastwiseError, import_extra
 from leastwise.files import ReadOptions, open_table
 from leastwise.formula.hierarchy import HIERARCHIES
+from leastwise.model.specification import NA_ACTIONS
 from leastwise.search.criteria import SCORES
 from leastwise.search.stepwise import TESTS
 from leastwise.sources.opening import open_source
@@ -43,6 +44,11 @@ save = click.option("--save", type=click.Path(), metavar="MODEL", help="Write th
 rows = bundle(
     click.option("--weights", metavar="COLUMN", help="Precision weights."),
     click.option("--subset", metavar="CONDITION", help="Use only these rows, as in \"State != 'Alaska'\"."),
+    click.option(
+        "--na-action",
+        type=click.Choice(NA_ACTIONS),
+        help="Leave out rows with gaps, mark the gaps, or choose by how many rows they cost [omit; a search, auto].",
+    ),
 )
 errors = bundle(
     click.option("--vcov", default="classical", metavar="HC0..HC3", help="Allow for unequal variances."),

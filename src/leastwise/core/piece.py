@@ -58,6 +58,17 @@ class Piece:
         shifts = self.shift.tolist()
         return np.array([shifts[self.places[key]] if key in self.places else 0.0 for key in keys])
 
+    def with_multiples(self, moves: Sequence[tuple[Hashable, Hashable, float]]) -> "Piece":
+        """For each (column, other, multiple), that multiple of the other is added to the column."""
+        if not moves:
+            return self
+        targets, others = ([self.places[move[side]] for move in moves] for side in (0, 1))
+        multiples, shift, matrix = np.array([move[2] for move in moves]), self.shift.copy(), self.matrix.copy()
+        shift[targets] += shift[others] * multiples
+        for view in (matrix,) if self.is_root else (matrix, matrix.T):
+            view[:, targets] += view[:, others] * multiples
+        return Piece(self.keys, shift, matrix, self.is_root)
+
     def rooted(self) -> "Piece":
         """The piece as a square root, by a pivoted Cholesky factorisation: indicators make it singular."""
         if self.is_root:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from math import prod
+from typing import Any
 
 import numpy as np
 
 from leastwise.core.arrays import Bools, Ints
+from leastwise.design.factors import MISSING
 from leastwise.design.frame import Learnt
 from leastwise.design.strips import ONES, RESPONSE, Key, check_width
 from leastwise.formula.hierarchy import contrasted
@@ -15,6 +17,7 @@ from leastwise.formula.terms import Formula
 from leastwise.sources.tables import unique_names
 
 INTERCEPT = "(Intercept)"
+Range = tuple[Any, Any]  # a numeric variable's least and greatest values; for a basis, those of each column
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,11 @@ class Design:
     learnt: Learnt
     levels: dict[str, list[str]]
     widths: dict[str, int]
-    times: dict[str, str]  # which columns were dates, datetimes or durations
+    times: dict[str, Any]  # which columns were dates, datetimes or durations
+    counts: dict[str, list[int]]  # the rows of each level
+    ranges: dict[str, Range]
+    marks_gaps: bool
+    filled: dict[str, int]  # the numeric variables that have an indicator, with their numbers of gaps
 
     def of(self, formula: Formula) -> "Design":
         """The design of a formula that uses some of the same variables."""
@@ -43,24 +50,50 @@ class Design:
 
     @property
     def numeric(self) -> set[str]:
-        """The variables that are one column of numbers."""
+        """The variables that are one column of numbers, besides any indicator of its gaps."""
         return self.formula.variables.keys() - self.levels.keys() - self.widths.keys()
+
+    @cached_property
+    def slopes(self) -> Bools:
+        """Which coefficients are the slope of one of those variables by itself."""
+        numeric = self.numeric
+        return np.array([label in numeric and parts == ("",) for label, parts in self.keys[:-1]], dtype=bool)
+
+    @cached_property
+    def indicators(self) -> Bools:
+        """Which coefficients have a column of zeros and ones, for levels or for gaps."""
+        terms = [*self.formula.terms, ()]
+        return np.array(
+            [
+                all(name in self.levels or part == MISSING for name, part in zip(terms[term], parts, strict=False))
+                for term, (_, parts) in zip(self.owner.tolist(), self.keys, strict=False)
+            ],
+            dtype=bool,
+        )
+
+    @property
+    def gaps(self) -> dict[str, int]:
+        """The variables whose gaps are marked, with the number of them."""
+        gaps = {name: self.filled[name] for name in self.formula.variables if name in self.filled}
+        factors = [name for name, levels in self.levels.items() if self.marks_gaps and MISSING in levels]
+        return gaps | {name: self.counts[name][self.levels[name].index(MISSING)] for name in factors}
 
     def columns_of(self, terms: Bools, intercept: bool) -> Bools:
         """Which coefficients belong to the marked terms."""
         return np.append(terms, intercept)[self.owner]
 
     def parts(self, name: str) -> list[str]:
-        if name in self.widths:
-            return [str(number + 1) for number in range(self.widths[name])]
-        return self.levels.get(name, [""])
+        if name in self.levels:
+            return self.levels[name]
+        columns = [str(number + 1) for number in range(self.widths[name])] if name in self.widths else [""]
+        return [*columns, MISSING] if name in self.filled else columns
 
     @cached_property
     def _columns(self) -> tuple[list[Key], list[str], list[int]]:
         formula = self.formula
         keys, names, owner = ([ONES], [INTERCEPT], [-1]) if formula.intercept else ([], [], [])
         for place, (label, term) in enumerate(zip(formula.labels, formula.terms, strict=True)):
-            if len(term) == 1 and label not in self.levels and label not in self.widths:
+            if len(term) == 1 and label not in self.levels and label not in self.widths and label not in self.filled:
                 keys.append((label, ("",)))
                 names.append(label)
                 owner.append(place)

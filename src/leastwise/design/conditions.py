@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from leastwise.core.arrays import Bools
-from leastwise.design.evaluation import Evaluator
+from leastwise.design.evaluation import Evaluator, learns
 from leastwise.design.frame import Frame, Learnt
 from leastwise.design.learning import learn
-from leastwise.design.rows import Rows, Side, Sieve, Values, learns
+from leastwise.design.rows import Rows, Side, Sieve, Values
 from leastwise.errors import FormulaError, LeastwiseError
 from leastwise.formula.parser import parse_expression
 from leastwise.formula.syntax import Node

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,12 @@ from leastwise.sources.columns import SECONDS, Coded, gaps_in
 _MOMENTS = ("date", "datetime")
 
 
-def conformed(chunk: Chunk, times: dict[str, str]) -> Chunk:
+def times_of(chunk: Chunk) -> dict[str, Any]:
+    """What a model must remember of its columns' types, in a form that JSON can hold."""
+    return {name: kind for name, kind in chunk.kinds.items() if kind in SECONDS}
+
+
+def conformed(chunk: Chunk, times: dict[str, Any]) -> Chunk:
     """`times` gives the kind of each column that held times in the fit."""
     columns, kinds = dict(chunk.columns), dict(chunk.kinds)
     for name, values in chunk.columns.items():

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Bools, Floats
 from leastwise.core.bases import orthogonal_polynomials, spline_basis
 from leastwise.design import factors
 from leastwise.design.conforming import seconds_at
@@ -39,12 +39,32 @@ _COMPARISONS = {
 }
 
 
+_SUMMARIES = ("mean", "sd")  # one value for all the rows
+
+
+def learns(node: Node) -> bool:
+    return node.calls(*_SUMMARIES, "scale", "poly", "ns", "bs", "lump") and not node.options.get("raw")
+
+
+def needs_of(node: Node) -> list[Node]:
+    """What must be present for a value: the columns, but ifelse, & and | can do without one of their inputs."""
+    if node.kind == "name":
+        return [node]
+    if node.calls("is.na", *_SUMMARIES):
+        return []
+    test = node.arguments[0] if node.calls("ifelse") else node
+    forgiving = node.calls("ifelse") or (node.kind == "binary" and node.value in ("&", "|"))
+    if forgiving and not any(map(learns, test.walk())):
+        return [node]
+    return [need for argument in node.arguments for need in needs_of(argument)]
+
+
 class Evaluator:
     def __init__(self, frame: Frame, learnt: Learnt) -> None:
         self.frame, self.learnt = frame, learnt
 
     def variable(self, node: Node) -> Column:
-        """The value, which must be finite. A basis such as poly(x, 2) has a row for each of its columns."""
+        """The value, finite wherever its inputs are present. A basis such as poly(x, 2) has a row for each column."""
         value = self.value(node)
         if node.kind != "name" or node.value in self.frame.chunk.flawed:
             self._check(node, value)
@@ -58,9 +78,9 @@ class Evaluator:
 
     def _check(self, node: Node, value: Column) -> None:
         bad = gaps_in(value) if isinstance(value, Coded) else ~np.isfinite(value)
-        if not bad.any():
+        if not bad.any() or not (bad := np.atleast_2d(bad).any(axis=0) & ~self.gaps(node)).any():
             return
-        place = int(np.atleast_2d(bad).any(axis=0).argmax())
+        place = int(bad.argmax())
         row = int(self.frame.rows[place])
         if node.kind == "name":
             raise BadRow(f"Column {node.value!r} is infinite in ", row, ". Correct it, or leave it out with subset=.")
@@ -73,6 +93,19 @@ class Evaluator:
             row,
             f", where {inputs}. {mend}, or leave such rows out with subset=.",
         )
+
+    def gaps(self, node: Node) -> Bools:
+        """Where an expression has no value because an input is missing. This needs nothing learnt."""
+        if node.kind == "name":
+            return gaps_in(self.frame.column(node.value))
+        if not (needs := needs_of(node)):
+            return np.zeros(self.frame.size, dtype=bool)
+        if needs != [node]:
+            return reduce(operator.or_, map(self.gaps, needs))
+        first, *others = map(self.gaps, node.arguments)
+        if node.calls("ifelse"):
+            return first | np.where(self.numbers(node.arguments[0]) != 0, *others)
+        return (first | others[0]) & gaps_in(self.value(node))
 
     def value(self, node: Node) -> Column:
         kind, size = node.kind, self.frame.size
@@ -167,6 +200,10 @@ class Evaluator:
             return factors.with_levels(self.factor(first), as_tuple(options["levels"]))
         if name == "relevel":
             return factors.with_levels(self.factor(first), ())  # the baseline is set once all levels are known
+        if name == "lump":
+            return factors.lumped(self.factor(first), set(self.learnt[node.text]))
+        if name == "is.na":
+            return truth(self.gaps(first))
         if name == "ifelse":
             return self._choose(*node.arguments)
         if name == "c":

@@ -1,7 +1,8 @@
 """The formula functions that make and rearrange factors."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,33 @@ from leastwise.core.arrays import Floats, Ints
 from leastwise.errors import DataError, suggestion
 from leastwise.formula.signatures import as_tuple
 from leastwise.formula.syntax import Constant
-from leastwise.sources.columns import Coded, label_of
+from leastwise.sources.columns import Coded, label_of, relabelled
+
+# These levels come last, in this order, and have no rank.
+OTHER, MISSING = "(other)", "(missing)"
+
+
+def in_order(ranks: Mapping[str, Any]) -> list[str]:
+    ranked = sorted((level for level, rank in ranks.items() if rank is not None), key=ranks.__getitem__)
+    return ranked + [level for level in (OTHER, MISSING) if ranks.get(level, 0) is None]
+
+
+def lumped(factor: Coded, kept: Collection[str]) -> Coded:
+    """Every level but those kept becomes (other)."""
+    labels = [label if label in kept else OTHER for label in factor.labels]
+    ranks = [None if label == OTHER else rank for label, rank in zip(labels, factor.ranks, strict=True)]
+    return relabelled(factor.codes, labels, ranks)
+
+
+def with_gaps_as_level(factor: Coded) -> Coded:
+    codes = np.where(factor.codes < 0, len(factor.labels), factor.codes)
+    return relabelled(codes, [*factor.labels, MISSING], [*factor.ranks, None])
+
+
+def level_counts(factor: Coded) -> dict[str, int]:
+    """The rows of each level that has some."""
+    counts = np.bincount(factor.codes + 1)[1:].tolist()
+    return {label: count for label, count in zip(factor.labels, counts, strict=False) if count}
 
 
 def with_levels(factor: Coded, levels: Sequence[float | str]) -> Coded:

@@ -1,6 +1,7 @@
 """The rows of one chunk that a model uses."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from leastwise.core.arrays import Floats, Ints
 from leastwise.sources.chunk import Chunk
 from leastwise.sources.columns import Column, take
 
-Learnt = dict[str, list[float]]  # what each call such as scale(x) learnt, by its text
+Learnt = dict[str, list[Any]]  # what each call such as scale(x) learnt, by its text
 
 
 @dataclass(slots=True)
@@ -16,6 +17,7 @@ class Frame:
     chunk: Chunk
     index: Ints | None = None  # None for every row
     weights: Floats | None = None
+    marks_gaps: bool = False  # whether the terms' variables may be missing in these rows
     _taken: dict[str, Column] = field(default_factory=dict)
 
     @property
@@ -36,7 +38,7 @@ class Frame:
 
     def narrowed(self, places: Ints) -> "Frame":
         index = places if self.index is None else self.index[places]
-        return Frame(self.chunk, index, None if self.weights is None else self.weights[places])
+        return Frame(self.chunk, index, None if self.weights is None else self.weights[places], self.marks_gaps)
 
     def spread(self, values: Floats) -> Floats:
         """A value (along the last axis) for every row of the chunk, NaN for those not used."""

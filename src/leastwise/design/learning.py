@@ -1,17 +1,20 @@
-"""What scale, poly, ns, bs, mean and sd learn from the rows used, to apply again to new data."""
+"""What scale, poly, ns, bs, lump, mean and sd learn from the rows used, to apply again to new data."""
 
+from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
 
+from leastwise import limits
 from leastwise.core.arrays import Floats
 from leastwise.core.bases import Moments
 from leastwise.core.passes import viewed
 from leastwise.core.quantiles import quantiles
-from leastwise.design.evaluation import Evaluator
+from leastwise.design.evaluation import Evaluator, learns
+from leastwise.design.factors import level_counts
 from leastwise.design.frame import Frame, Learnt
-from leastwise.design.rows import Rows, learns
+from leastwise.design.rows import Rows
 from leastwise.errors import DataError
 from leastwise.formula.signatures import as_tuple
 from leastwise.formula.syntax import Node
@@ -24,7 +27,9 @@ def learn(nodes: Iterable[Node], rows: Rows) -> Learnt:
     while waiting:
         ready = [call for call in waiting.values() if not any(n.text in waiting for n in call.arguments[0].walk())]
         splines = [call for call in ready if call.calls("ns", "bs")]
-        if others := [call for call in ready if call not in splines]:
+        if lumps := [call for call in ready if call.calls("lump")]:
+            learnt = learnt | _common_levels(lumps, learnt, rows)
+        if others := [call for call in ready if call not in splines + lumps]:
             moments = rows.reduce(partial(_moments, others, learnt), _merge_moments)
             learnt = learnt | {call.text: _recurrence(call, found) for call, found in zip(others, moments, strict=True)}
         if splines:
@@ -34,7 +39,26 @@ def learn(nodes: Iterable[Node], rows: Rows) -> Learnt:
 
 
 def _inputs(calls: list[Node], learnt: Learnt, frame: Frame) -> list[Floats]:
-    return [Evaluator(frame, learnt).finite_numbers(call.arguments[0]) for call in calls]
+    """The values that are present."""
+    inputs = [Evaluator(frame, learnt).finite_numbers(call.arguments[0]) for call in calls]
+    return [values[~np.isnan(values)] for values in inputs] if frame.chunk.flawed else inputs
+
+
+def _common_levels(calls: list[Node], learnt: Learnt, rows: Rows) -> Learnt:
+    def count(frame: Frame) -> list[Counter[str]]:
+        return [Counter(level_counts(Evaluator(frame, learnt).factor(call.arguments[0]))) for call in calls]
+
+    def merge(firsts: list[Counter[str]], seconds: list[Counter[str]]) -> list[Counter[str]]:
+        for call, first, second in zip(calls, firsts, seconds, strict=True):
+            first.update(second)
+            if len(first) > limits.GROUPS:
+                raise DataError(f"{call.text} meets over {limits.GROUPS} levels, which is the limit. Leave it out.")
+        return firsts
+
+    return {
+        call.text: sorted(level for level, size in counts.items() if size >= _whole(call, "min", 1))
+        for call, counts in zip(calls, rows.reduce(count, merge), strict=True)
+    }
 
 
 def _whole(call: Node, option: str, default: int) -> int:
@@ -52,6 +76,8 @@ def _merge_moments(firsts: list[Moments], seconds: list[Moments]) -> list[Moment
 
 
 def _recurrence(call: Node, moments: Moments) -> list[float]:
+    if not len(moments.points):
+        raise _too_few(call, "values", "has none")
     recurrence = moments.recurrence()
     values = 1 + np.count_nonzero(recurrence[3::2])
     if values <= moments.degree and (call.calls("poly") or (call.options.get("scale") and call.options["center"])):

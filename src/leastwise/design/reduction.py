@@ -11,15 +11,18 @@ from leastwise import limits
 from leastwise.core.arrays import Floats, triangle
 from leastwise.core.piece import Piece
 from leastwise.core.regression import CROSS_PRODUCT_NOISE, QR_NOISE, System
-from leastwise.design.coding import Design
-from leastwise.design.factors import with_baseline
+from leastwise.design.coding import Design, Range
+from leastwise.design.conforming import times_of
+from leastwise.design.factors import in_order, with_baseline
 from leastwise.design.frame import Frame, Learnt
+from leastwise.design.missing import Fill, means_key, refilled
 from leastwise.design.products import pieces_of
-from leastwise.design.rows import Rows, Tally
+from leastwise.design.rows import Rows
 from leastwise.design.strips import ONES, RESPONSE, Strips, check_width
+from leastwise.design.tally import Tally
 from leastwise.errors import DataError
 from leastwise.formula.terms import Formula
-from leastwise.sources.columns import SECONDS
+from leastwise.sources.columns import Coded
 
 
 @dataclass(frozen=True)
@@ -50,26 +53,67 @@ class Reduction:
 class Share:
     """What some of the rows add to a reduction."""
 
+    formula: Formula
     pieces: dict[int, Piece]  # by fold, if there are folds
-    levels: dict[str, dict[str, Any]]
+    levels: dict[str, dict[str, Any]]  # each factor's labels, with their ranks
+    counts: dict[str, dict[str, int]]
+    ranges: dict[str, Range]
     widths: dict[str, int]
-    times: dict[str, str]
+    fills: dict[str, Fill]
+    times: dict[str, Any]
     fingerprint: int
 
     @classmethod
-    def of(cls, strips: Strips, pieces: dict[int, Piece]) -> "Share":
+    def of(cls, formula: Formula, strips: Strips, pieces: dict[int, Piece]) -> "Share":
+        levels, counts, ranges, widths = {}, {}, {}, {}
+        for name, value in strips.values.items():
+            if isinstance(value, Coded):
+                levels[name] = dict(zip(value.labels, value.ranks, strict=True))
+                counts[name] = dict(zip(value.labels, strips.counts[name].tolist(), strict=True))
+                continue
+            if value.ndim > 1:
+                widths[name] = len(value)
+            if name not in strips.fills or strips.fills[name].present:
+                ranges[name] = np.minimum.reduce(value, -1), np.maximum.reduce(value, -1)
         fingerprint = _fingerprint(strips.observed) + 3 * _fingerprint(strips.frame.weights)
-        times = {name: kind for name, kind in strips.frame.chunk.kinds.items() if kind in SECONDS}
-        return cls(pieces, strips.levels, strips.widths, times, fingerprint)
+        times = times_of(strips.frame.chunk)
+        return cls(formula, pieces, levels, counts, ranges, widths, strips.fills, times, fingerprint)
 
     def merge(self, other: "Share") -> "Share":
-        for name in (self.levels.keys() ^ other.levels.keys()) | dict(self.times.items() ^ other.times.items()).keys():
+        unlike = [name for name in self.times | other.times if self.times.get(name) != other.times.get(name)]
+        for name in [*self.levels.keys() ^ other.levels.keys(), *unlike]:
             raise DataError(f"{name} has one type in some of the rows and another in others. Give it one type.")
-        pieces = self.pieces | other.pieces
-        for part in self.pieces.keys() & other.pieces.keys():
-            pieces[part] = checked_merge(self.pieces[part], other.pieces[part])
-        levels = {name: ranks | other.levels[name] for name, ranks in self.levels.items()}
-        return Share(pieces, levels, self.widths, self.times, self.fingerprint + other.fingerprint)
+        fills = {name: fill.merge(other.fills[name]) for name, fill in self.fills.items()}
+        mine, theirs = (share.filled_with(fills).pieces for share in (self, other))
+        pieces = mine | theirs | {part: checked_merge(mine[part], theirs[part]) for part in mine.keys() & theirs.keys()}
+        ranges = self.ranges | other.ranges
+        for name in self.ranges.keys() & other.ranges.keys():
+            (low, high), (other_low, other_high) = self.ranges[name], other.ranges[name]
+            ranges[name] = np.minimum(low, other_low), np.maximum(high, other_high)
+        return replace(
+            self,
+            pieces=pieces,
+            levels={name: ranks | other.levels[name] for name, ranks in self.levels.items()},
+            counts={name: Counter(counts) + Counter(other.counts[name]) for name, counts in self.counts.items()},
+            ranges=ranges,
+            fills=fills,
+            fingerprint=self.fingerprint + other.fingerprint,
+        )
+
+    def filled_with(self, fills: dict[str, Fill]) -> "Share":
+        if not fills:
+            return self
+        pieces = {part: refilled(piece, self.formula, self.fills, fills) for part, piece in self.pieces.items()}
+        return replace(self, pieces=pieces, fills=fills)
+
+    def filled_with_means(self) -> "Share":
+        # Held within the range, so that rounding cannot make a constant vary.
+        means = {
+            name: replace(fill, stand_in=np.clip(fill.total / fill.present, *self.ranges[name]))
+            for name, fill in self.fills.items()
+            if fill.present
+        }
+        return self.filled_with(self.fills | means)
 
 
 def checked_merge(first: Piece, second: Piece) -> Piece:
@@ -80,25 +124,35 @@ def checked_merge(first: Piece, second: Piece) -> Piece:
 
 def _share(formula: Formula, learnt: Learnt, by_qr: bool, frame: Frame) -> Share:
     strips = Strips.of(formula, learnt, frame)
-    return Share.of(strips, dict(enumerate(pieces_of(strips, by_qr, (0, frame.size)))))
+    return Share.of(formula, strips, dict(enumerate(pieces_of(strips, by_qr, (0, frame.size)))))
 
 
 def reduce_rows(formula: Formula, learnt: Learnt, rows: Rows, by_qr: bool = False) -> Reduction:
     with np.errstate(all="ignore"):
         share, tally = rows.tallied(partial(_share, formula, learnt, by_qr), Share.merge)
-    return finish(formula, learnt, rows, share, tally)
+        return finish(learnt, rows, share.filled_with_means(), tally)
 
 
-def finish(formula: Formula, learnt: Learnt, rows: Rows, share: Share, tally: Tally) -> Reduction:
-    piece = reduce(checked_merge, share.pieces.values())
-    by_qr = piece.is_root
+def finish(learnt: Learnt, rows: Rows, share: Share, tally: Tally) -> Reduction:
+    piece, formula = reduce(checked_merge, share.pieces.values()), share.formula
     _check_magnitudes(piece, formula)
-    levels = {name: sorted(ranks, key=ranks.__getitem__) for name, ranks in share.levels.items()}
+    levels = {name: in_order(ranks) for name, ranks in share.levels.items()}
     for name in levels:
         if (node := formula.variables[name].bare).calls("relevel"):
             levels[name] = with_baseline(name, levels[name], node.options["ref"])
-    design = Design(formula, learnt, levels, share.widths, share.times)
-    return Reduction(design, piece.rooted(), by_qr, rows.sieve.weights is not None, tally, share.fingerprint % 2**64)
+    design = Design(
+        formula,
+        learnt | {means_key(name): fill.stand_in.tolist() for name, fill in share.fills.items()},
+        levels,
+        share.widths,
+        share.times,
+        counts={name: [share.counts[name][level] for level in own] for name, own in levels.items()},
+        ranges=share.ranges,
+        marks_gaps=rows.sieve.marks_gaps,
+        filled={name: fill.gaps for name, fill in share.fills.items() if fill.gaps},
+    )
+    weighted = rows.sieve.weights is not None
+    return Reduction(design, piece.rooted(), piece.is_root, weighted, tally, share.fingerprint % 2**64)
 
 
 def _fingerprint(values: Floats | None) -> int:

@@ -1,25 +1,27 @@
-"""Which rows a model uses, and the count of why others were left out."""
+"""Which rows a model uses, and passes over them."""
 
 import operator
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from leastwise.core.arrays import Bools, Floats
-from leastwise.design.evaluation import Evaluator
+from leastwise.design.evaluation import Evaluator, needs_of
 from leastwise.design.frame import Frame
-from leastwise.errors import DataError, counted, listed
+from leastwise.design.tally import Tally
+from leastwise.errors import DataError
 from leastwise.formula.syntax import Node
-from leastwise.sources.chunk import BadRow, Chunk
+from leastwise.formula.terms import Formula
+from leastwise.sources.chunk import BadRow, Chunk, Part, run
 from leastwise.sources.columns import Coded, Column, gaps_in, take, to_column
 from leastwise.sources.memory import from_dict
 from leastwise.sources.source import Request, Source
 
 T = TypeVar("T")
+LEVELS = "levels"  # an option on a column's node: its values are labels, though some may be numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,135 +79,94 @@ class Condition(Protocol):
 
 
 @dataclass(frozen=True)
-class Tally:
-    rows: int = 0
-    used: int = 0
-    excluded: int = 0
-    weightless: int = 0
-    gaps: dict[str, int] = field(default_factory=dict)
-    log_weights: float = 0.0
-    set_aside: int = 0  # complete, but on the other side of a holdout
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.rows + other.rows,
-            self.used + other.used,
-            self.excluded + other.excluded,
-            self.weightless + other.weightless,
-            dict(Counter(self.gaps) + Counter(other.gaps)),
-            self.log_weights + other.log_weights,
-            self.set_aside + other.set_aside,
-        )
-
-    def notes(self) -> list[str]:
-        notes = []
-        if self.excluded:
-            notes.append(f"{_were(self.excluded)} left out by the subset.")
-        if self.gaps:
-            incomplete = self.rows - self.used - self.excluded - self.weightless - self.set_aside
-            causes = listed(f"{name} ({count})" for name, count in Counter(self.gaps).most_common())
-            notes.append(f"{_were(incomplete)} left out for missing values in {causes}.")
-        if self.weightless:
-            notes.append(f"{_were(self.weightless)} left out for having weight 0.")
-        if self.set_aside:
-            notes.append(f"{_were(self.set_aside)} set aside by the holdout.")
-        return notes
-
-    def check_any(self) -> None:
-        if not self.used:
-            advice = (
-                "Drop the columns with most gaps from the formula." if self.gaps else "Check the subset and weights."
-            )
-            raise DataError(" ".join(["No rows are left to use.", *self.notes(), advice]))
-
-
-def _were(rows: int) -> str:
-    return f"{counted(rows, 'row')} {'was' if rows == 1 else 'were'}"
-
-
-@dataclass(frozen=True)
 class Sieve:
     """The rule for using a row. It holds no data, so it can travel to a worker."""
 
     needs: dict[str, Node] = field(default_factory=dict)  # what must be present, by its text
+    wants: dict[str, Node] = field(default_factory=dict)  # what the terms need, unless their gaps are marked
+    marks_gaps: bool = False
     weights: Values | None = None
     conditions: tuple[Condition, ...] = ()
-    as_text: frozenset[str] = frozenset()
     side: Side | None = None
+    columns: dict[str, bool] = field(default_factory=dict)  # those to read, and whether only as a factor's labels
 
-    def needing(self, nodes: Iterable[Node]) -> "Sieve":
-        needs, as_text, plain = dict(self.needs), set(self.as_text), set()
-        for node in nodes:
-            if node.kind == "name":
-                needs[node.text] = node
-                plain.add(node.value)
-                continue
-            needs.update((need.text, need) for need in _needs_of(node))
-            wrapped = [call.arguments[0] for call in node.walk() if call.calls("factor")]
-            for inner in node.walk():
-                if inner.kind == "name":
-                    (as_text if inner in wrapped else plain).add(inner.value)
-        return Sieve(needs, self.weights, self.conditions, frozenset(as_text - plain), self.side)
+    def needing(self, nodes: Iterable[Node], wanted: Iterable[Node] = ()) -> "Sieve":
+        needs, wants, columns = dict(self.needs), dict(self.wants), dict(self.columns)
+        for group, found in ((nodes, needs), (wanted, wants)):
+            for node in group:
+                if node.kind == "name":
+                    found[node.text] = node
+                    columns[node.value] = LEVELS in node.options and columns.get(node.value, True)
+                    continue
+                found.update((need.text, need) for need in needs_of(node))
+                wrapped = [call.arguments[0] for call in node.walk() if call.calls("factor", "lump")]
+                for inner in node.walk():
+                    if inner.kind == "name":
+                        columns[inner.value] = inner in wrapped and columns.get(inner.value, True)
+        return Sieve(needs, wants, self.marks_gaps, self.weights, self.conditions, self.side, columns)
 
     def request(self, also: Iterable[Values] = (), placed: bool = False) -> Request:
-        nodes = [*self.needs.values(), *(node for condition in self.conditions for node in condition.nodes)]
+        nodes = [node for condition in self.conditions for node in condition.nodes]
         values = [*also, self.weights] if self.weights else list(also)
         users: list[Node | Values] = [*nodes, *values]
-        names = dict.fromkeys(name for user in users for name in user.columns)
+        names = self.columns | dict.fromkeys(name for user in users for name in user.columns)
         placed = (
             placed
             or bool(self.side)
             or any(rule.placed for rule in self.conditions)
             or any(not value.columns for value in values)
         )
-        labels = {value.name for value in also if value.name not in self.needs}
-        return Request(tuple(names), self.as_text | labels, placed)
+        labels = [value.name for value in also if value.name not in self.columns]
+        return Request(tuple(names), frozenset([*filter(self.columns.get, self.columns), *labels]), placed)
 
     def apply(self, chunk: Chunk) -> tuple[Frame, Tally]:
         if not (chunk.flawed or self.conditions or self.weights or self.side):
-            return Frame(chunk), Tally(chunk.size, chunk.size)
+            return Frame(chunk, marks_gaps=self.marks_gaps), Tally(chunk.size, chunk.size, answered=chunk.size)
         wanted = np.ones(chunk.size, dtype=bool)
         for condition in self.conditions:
             wanted &= condition(chunk)
-        flawed = {text: node for text, node in self.needs.items() if not chunk.flawed.isdisjoint(node.columns)}
-        gaps = {text: _gaps(node, chunk) for text, node in flawed.items()}
+        gaps, term_gaps = _gaps(self.needs, chunk), _gaps(self.wants, chunk)
         if self.weights:
             gaps[self.weights.name] = gaps_in(self.weights.on(chunk))
-        used = wanted.copy()
-        for gap in gaps.values():
-            used &= ~gap
-        counts = {text: count for text, gap in gaps.items() if (count := int(np.count_nonzero(gap & wanted)))}
-        frame = Frame(chunk, None if used.all() else used.nonzero()[0])
-        complete = frame.size
+        answered = _without(wanted, gaps)
+        complete = _without(answered, term_gaps)
+        used, gaps = (answered, gaps) if self.marks_gaps else (complete, gaps | term_gaps)
+        counts = {text: count for text, gap in gaps.items() if (count := _count(gap & wanted))}
+        frame = Frame(chunk, None if used.all() else used.nonzero()[0], marks_gaps=self.marks_gaps)
+        present = frame.size
         if self.weights:
             frame.weights = _checked_weights(self.weights, frame)
             if not frame.weights.all():
                 frame = frame.narrowed(frame.weights.nonzero()[0])
+            weights = self.weights.on(chunk)
+            answered = answered & ((weights.codes if isinstance(weights, Coded) else weights) != 0)
         weighty = frame.size
         if self.side:
             frame = frame.narrowed(self.side(chunk)[frame.rows - chunk.start].nonzero()[0])
-        excluded = chunk.size - int(np.count_nonzero(wanted))
-        log_weights = 0.0 if frame.weights is None else float(np.log(frame.weights).sum())
         return frame, Tally(
-            chunk.size, frame.size, excluded, complete - weighty, counts, log_weights, weighty - frame.size
+            rows=chunk.size,
+            used=frame.size,
+            excluded=chunk.size - _count(wanted),
+            weightless=present - weighty,
+            gaps=counts,
+            log_weights=0.0 if frame.weights is None else float(np.log(frame.weights).sum()),
+            set_aside=weighty - frame.size,
+            answered=_count(answered),
+            incomplete=_count(answered & ~complete) if term_gaps else 0,
         )
 
 
-def learns(node: Node) -> bool:
-    return node.calls("mean", "sd", "scale", "poly", "ns", "bs") and not node.options.get("raw")
+def _count(marks: Bools) -> int:
+    return int(np.count_nonzero(marks))
 
 
-def _needs_of(node: Node) -> list[Node]:
-    """Its columns, except that ifelse, & and | can have a value where one of their inputs has none."""
-    forgiving = node.calls("ifelse") or (node.kind == "binary" and node.value in ("&", "|"))
-    if node.kind == "name" or (forgiving and not any(map(learns, node.walk()))):
-        return [node]
-    return [need for argument in node.arguments for need in _needs_of(argument)]
+def _gaps(needs: dict[str, Node], chunk: Chunk) -> dict[str, Bools]:
+    evaluator = Evaluator(Frame(chunk), {})
+    return {text: evaluator.gaps(node) for text, node in needs.items() if not chunk.flawed.isdisjoint(node.columns)}
 
 
-def _gaps(node: Node, chunk: Chunk) -> Bools:
-    gaps: Bools = np.logical_or.reduce([gaps_in(chunk.columns[name]) for name in node.columns])
-    return gaps if node.kind == "name" else gaps & gaps_in(Evaluator(Frame(chunk), {}).value(node))
+def _without(rows: Bools, gaps: dict[str, Bools]) -> Bools:
+    return rows & ~reduce(operator.or_, gaps.values()) if gaps else rows
 
 
 def _checked_weights(values: Values, frame: Frame) -> Floats:
@@ -232,6 +193,27 @@ class Rows:
 
     def needing(self, nodes: Iterable[Node]) -> "Rows":
         return Rows(self.source, self.sieve.needing(nodes))
+
+    def for_model(self, formula: Formula) -> "Rows":
+        return Rows(self.source, self.sieve.needing((formula.response, *formula.offsets), formula.variables.values()))
+
+    def marking_gaps(self, marks_gaps: bool) -> "Rows":
+        same = marks_gaps == self.sieve.marks_gaps
+        return self if same else Rows(self.source, replace(self.sieve, marks_gaps=marks_gaps))
+
+    def tally(self) -> Tally:
+        return self.source.reduce(self.sieve.request(), partial(_tally, self.sieve), operator.add)
+
+    def tally_of_first(self, count: int) -> Tally:
+        request = self.sieve.request()
+        self.source.check_faults(request)
+        head = self.source.head(request.columns, count)
+        first = Part(0, len(head[request.columns[0]]), head)
+        if not first.size:
+            return Tally()
+        with self.source.naming_rows():
+            tally: Tally = run(partial(_tally, self.sieve), request.columns, False, first)[0]
+        return tally
 
     def where(self, condition: Condition) -> "Rows":
         return Rows(self.source, replace(self.sieve, conditions=(*self.sieve.conditions, condition)))
@@ -279,6 +261,10 @@ def _add_up_to(limit: int, first: int, second: int) -> int:
     if first + second > limit:
         raise _Enough
     return first + second
+
+
+def _tally(sieve: Sieve, chunk: Chunk) -> Tally:
+    return sieve.apply(chunk)[1]
 
 
 def _sift(sieve: Sieve, task: Callable[[Frame], T], chunk: Chunk) -> tuple[list[T], Tally]:

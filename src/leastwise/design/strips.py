@@ -8,14 +8,16 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from leastwise import limits
 from leastwise.core.arrays import Floats, Ints
 from leastwise.design.evaluation import Evaluator
+from leastwise.design.factors import MISSING, with_gaps_as_level
 from leastwise.design.frame import Frame, Learnt
+from leastwise.design.missing import Fill, means_key
 from leastwise.errors import DataError
 from leastwise.formula.terms import Formula
 from leastwise.sources.columns import Coded, Column
@@ -37,8 +39,9 @@ class Strip(NamedTuple):
 class Strips:
     frame: Frame
     strips: list[Strip]
-    levels: dict[str, dict[str, Any]]  # each factor's labels in these rows, with their ranks
-    widths: dict[str, int]  # of the variables that have several columns
+    values: dict[str, Column]  # each variable, with its gaps marked; a factor has only the levels of these rows
+    counts: dict[str, Ints]  # of the factors' levels
+    fills: dict[str, Fill]  # of the numeric variables, if gaps are marked
     observed: Floats | None
     offset: Floats | float
 
@@ -50,26 +53,40 @@ class Strips:
 
     @classmethod
     def of_values(cls, formula: Formula, evaluator: Evaluator, values: dict[str, Column], response: bool) -> "Strips":
-        made = cls(evaluator.frame, [], {}, {}, None, sum(map(evaluator.finite_numbers, formula.offsets), 0.0))
+        frame = evaluator.frame
+        made = cls(frame, [], values, {}, {}, None, sum(map(evaluator.finite_numbers, formula.offsets), 0.0))
+        indicators = made._mark_gaps(formula, evaluator.learnt) if frame.marks_gaps else {}
         for name, value in values.items():
             if isinstance(value, Coded):
-                values[name] = value = _present(value)
-                made.levels[name] = dict(zip(value.labels, value.ranks, strict=True))
-            elif value.ndim > 1:
-                made.widths[name] = len(value)
+                values[name], made.counts[name] = _present(value)
         width = 0
         for label, term in zip(formula.labels, formula.terms, strict=True):
             value = values[term[0]]
-            if len(term) == 1 and not isinstance(value, Coded) and value.ndim == 1:
+            if len(term) == 1 and not isinstance(value, Coded) and value.ndim == 1 and label not in indicators:
                 made.strips.append(Strip([(label, ("",))], value))
                 continue
-            for strip in _term_strips(label, [values[name] for name in term]):
+            for strip in _term_strips(label, [_parts(values[name], indicators.get(name)) for name in term]):
                 made.strips.append(strip)
                 check_width(label, width := width + len(strip.keys))
         if response:
             made.observed = evaluator.finite_numbers(formula.response)
             made.strips.append(Strip([RESPONSE], made.observed - made.offset if formula.offsets else made.observed))
         return made
+
+    def _mark_gaps(self, formula: Formula, learnt: Learnt) -> dict[str, Floats]:
+        """Gives the indicator of each numeric variable that has gaps here."""
+        indicators, flawed = {}, self.frame.chunk.flawed
+        for name, value in self.values.items():
+            suspect = not flawed.isdisjoint(formula.variables[name].columns)
+            if isinstance(value, Coded):
+                self.values[name] = with_gaps_as_level(value) if suspect and value.codes.min() < 0 else value
+                continue
+            columns = np.atleast_2d(value)
+            gaps = found if suspect and (found := np.isnan(columns[0])).any() else None
+            self.fills[name], columns = Fill.of(columns, gaps, learnt.get(means_key(name)))
+            if gaps is not None:
+                self.values[name], indicators[name] = columns.reshape(value.shape), gaps.astype(float)
+        return indicators
 
     def blocks(self, keys: Sequence[Hashable], shift: Floats) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows as a matrix with a row for each key, less the shift. Each overwrites the last."""
@@ -82,7 +99,7 @@ class Strips:
                     numeric.append((places[strip.keys[0]], strip.values))
             elif min(wanted := [places.get(key, width) for key in strip.keys]) < width:
                 split.append((np.array(wanted), strip.codes, strip.values))
-        blank = set(range(width)).difference([place for place, _ in numeric], [places.get(ONES)])
+        blank = list(set(range(width)).difference([place for place, _ in numeric], [places.get(ONES)]))
         runs = -(-size // min(max(_BLOCK_CELLS // (width + 1), 2048), 32768))
         length = -(-size // runs)
         buffer = np.empty((width + 1, length))  # the extra row takes the cells that nobody asked for
@@ -94,7 +111,7 @@ class Strips:
             for place, values in numeric:
                 np.subtract(values[rows], shifts[place], out=block[place])
             if blank:
-                block[list(blank)] = 0
+                block[blank] = -shift[blank, None]
             for targets, codes, amounts in split:
                 spots = (targets * length)[codes[rows]] + np.arange(block.shape[1])
                 buffer.reshape(-1)[spots] = 1 if amounts is None else amounts[rows]
@@ -109,16 +126,25 @@ def check_width(label: str, columns: int) -> None:
         )
 
 
-def _present(factor: Coded) -> Coded:
-    seen = np.bincount(factor.codes, minlength=len(factor.labels)) > 0
-    if seen.all():
-        return factor
-    kept = seen.nonzero()[0].tolist()
-    codes = (seen.cumsum() - 1)[factor.codes]
-    return Coded(codes, [factor.labels[code] for code in kept], [factor.ranks[code] for code in kept])
+def _present(factor: Coded) -> tuple[Coded, Ints]:
+    """The factor with only the levels that occur, and their counts."""
+    counts = np.bincount(factor.codes, minlength=len(factor.labels))
+    if counts.all():
+        return factor, counts
+    kept = counts.nonzero()[0].tolist()
+    codes = ((counts > 0).cumsum() - 1)[factor.codes]
+    return Coded(codes, [factor.labels[code] for code in kept], [factor.ranks[code] for code in kept]), counts[kept]
 
 
-def _term_strips(label: str, variables: list[Column]) -> Iterator[Strip]:
+def _parts(value: Column, indicator: Floats | None) -> Coded | list[tuple[str, Floats]]:
+    """A factor as it is, or a numeric variable's columns under their suffixes."""
+    if isinstance(value, Coded):
+        return value
+    parts = [("", value)] if value.ndim == 1 else [(str(number), row) for number, row in enumerate(value, 1)]
+    return parts if indicator is None else [*parts, (MISSING, indicator)]
+
+
+def _term_strips(label: str, variables: list[Coded | list[tuple[str, Floats]]]) -> Iterator[Strip]:
     factors = {place: value for place, value in enumerate(variables) if isinstance(value, Coded)}
     numbers = {place: value for place, value in enumerate(variables) if not isinstance(value, Coded)}
     codes: Ints | None = None
@@ -131,13 +157,12 @@ def _term_strips(label: str, variables: list[Column]) -> Iterator[Strip]:
         else:
             crossed = codes * count + factor.codes
             pairs = range(len(cells) * count)
-            codes, _, kept = _present(Coded(crossed, [""] * len(pairs), pairs))
+            codes, _, kept = _present(Coded(crossed, [""] * len(pairs), pairs))[0]
             cells = [(*cells[pair // count], factor.labels[pair % count]) for pair in kept]
-    choices = [[("", value)] if value.ndim == 1 else list(enumerate(value, 1)) for value in numbers.values()]
-    check_width(label, prod(map(len, choices)))
+    check_width(label, prod(map(len, numbers.values())))
     order = np.argsort([*factors, *numbers]).tolist()
-    for choice in product(*choices):
-        suffixes = tuple(str(suffix) for suffix, _ in choice)
+    for choice in product(*numbers.values()):
+        suffixes = tuple(suffix for suffix, _ in choice)
         parts = [cell + suffixes for cell in cells]
         keys = [(label, tuple(part[at] for at in order) if numbers else part) for part in parts]
         yield Strip(keys, prod((values for _, values in choice[1:]), start=choice[0][1]) if choice else None, codes)

@@ -16,13 +16,14 @@ class Signature:
     options: dict[str, Constant] = field(default_factory=dict)
 
 
-_PLAIN = "log2 log10 log1p exp sqrt abs sin cos I offset mean sd"
+_PLAIN = "log2 log10 log1p exp sqrt abs sin cos I offset mean sd is.na"
 SIGNATURES = {
     **dict.fromkeys(_PLAIN.split(), Signature()),
     **dict.fromkeys(("pmin", "pmax", "c"), Signature(None)),
     "log": Signature(options={"base": None}),
     "ifelse": Signature(("test", "yes", "no")),
     "factor": Signature(options={"levels": None}),
+    "lump": Signature(options={"min": 5.0}),
     "relevel": Signature(options={"ref": None}),
     "cut": Signature(options={"breaks": None, "labels": None, "include.lowest": False, "right": True}),
     "scale": Signature(options={"center": True, "scale": True}),
@@ -89,6 +90,8 @@ def _check_option(function: str, name: str, value: Constant) -> None:
     if name in ("degree", "df"):
         wanted = f"a whole number from 1 to {limits.BASIS_DEGREE}"
         fine = value is None or single in range(1, limits.BASIS_DEGREE + 1)
+    elif name == "min":
+        wanted, fine = "a whole number of rows", single is not None and single >= 1 and single.is_integer()
     elif name == "base":
         wanted, fine = "a positive number", value is None or (single is not None and 0 < single != 1)
     elif name == "ref":

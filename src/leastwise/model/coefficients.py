@@ -80,11 +80,12 @@ def standardised(fitted: Fitted) -> tuple[Fitted, Floats | None]:
         and all(power == 1 for _, power in powers.values())
         and formula.intercept
         and not fitted.reduction.weighted
+        and not design.filled
     ):
         columns = regression.system.matrix[:, regression.kept]
         means = columns[:, 0] @ columns / fitted.n
         deviations = np.sqrt(squares(columns - np.outer(columns[:, 0], means)) / max(fitted.n - 1, 1))
-        scaled = np.array([design.keys[place][0] in numeric for place in regression.kept])
+        scaled = design.slopes[regression.kept]
         mapping = np.diag(np.where(scaled, deviations, 1))
         mapping[0, scaled] = (means + regression.system.shift[regression.kept])[scaled]
         return fitted, mapping

@@ -23,9 +23,10 @@ from leastwise.design.rows import Rows
 from leastwise.design.strips import Key, Strips
 from leastwise.errors import DataError
 from leastwise.formula.terms import Formula
-from leastwise.model.specification import Specification
+from leastwise.model.specification import Specification, choice_notes
 
 _FEW_ROWS = 200  # on these, QR is as quick as cross-products
+_FORETELLING_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class Fitted:
 
 def fit_roughly(specification: Specification) -> Fitted:
     """A reduction that can be trusted, and its regression without refinement: all that a search needs."""
+    if specification.undecided:
+        return _fit_undecided(specification)
     formula, rows = specification.formula, specification.rows
     learnt = learn(formula.nodes, rows)
     source = rows.source
@@ -99,6 +102,21 @@ def fit_roughly(specification: Specification) -> Fitted:
     if any(condition.nodes for condition in rows.sieve.conditions) and not reduction.tally.excluded:
         remarks += ("The subset holds for every row. If it should not, check the spelling of its values.",)
     return Fitted(reduction, regression, rows, remarks, source.pandas)
+
+
+def _fit_undecided(specification: Specification) -> Fitted:
+    """The first rows nearly always foretell whether gaps are costly, which saves a pass to count them."""
+    guess = specification.rows.tally_of_first(_FORETELLING_ROWS).gaps_are_costly
+    try:
+        fitted = fit_roughly(replace(specification, rows=specification.rows.marking_gaps(guess), undecided=False))
+    except DataError:
+        if (decided := specification.decided()).rows.sieve.marks_gaps == guess:
+            raise
+        return fit_roughly(decided)
+    tally = fitted.reduction.tally
+    if tally.gaps_are_costly != guess:
+        return fit_roughly(specification.decided(tally))
+    return replace(fitted, remarks=(*fitted.remarks, *choice_notes(tally)))
 
 
 def fit(specification: Specification) -> Fitted:
@@ -121,8 +139,7 @@ def _is_plainly_aliased(design: Design, regression: Regression) -> bool:
     if not len(regression.aliased):
         return True
     system = regression.system
-    counts = np.array([all(name in design.levels for name in term) for term in design.formula.terms], dtype=bool)
-    plain = (design.columns_of(counts, intercept=True) | (system.lengths[:-1] == 0)).nonzero()[0]
+    plain = (design.indicators | (system.lengths[:-1] == 0)).nonzero()[0]
     return np.array_equal(plain[system.only(plain).solve().aliased], regression.aliased)
 
 

@@ -13,15 +13,17 @@ import numpy as np
 from leastwise.core.piece import Piece
 from leastwise.design.coding import Design
 from leastwise.design.reduction import Reduction
-from leastwise.design.rows import Tally
+from leastwise.design.tally import Tally
 from leastwise.errors import LeastwiseError
 from leastwise.files import write_atomically
 from leastwise.formula.parser import parse_expression
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula, resolve
 from leastwise.model.fitted import Fitted
+from leastwise.model.migration import migrated
 
-FORMAT, VERSION = "leastwise model", 1
+FORMAT, VERSION = "leastwise model", 2
+_PLAIN_PARTS = ("learnt", "levels", "widths", "times", "counts", "marks_gaps", "filled")  # of a design
 _DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".feather", ".sav", ".dta")
 
 
@@ -41,10 +43,8 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "terms": formula.terms,
         "intercept": formula.intercept,
         "offsets": [offset.text for offset in formula.offsets],
-        "learnt": design.learnt,
-        "levels": design.levels,
-        "widths": design.widths,
-        "times": design.times,
+        **{name: getattr(design, name) for name in _PLAIN_PARTS},
+        "ranges": {name: np.array(ends).tolist() for name, ends in design.ranges.items()},
         "keys": reduction.root.keys,
         "shift": reduction.root.shift.tolist(),
         "root": reduction.root.matrix.tolist(),
@@ -71,7 +71,9 @@ def load(path: str | os.PathLike[str]) -> Fitted:
         if document["format"] == FORMAT and document["version"] > VERSION:
             problem = f"is in format version {document['version']}, from a later leastwise. Upgrade to open it"
         elif document["format"] == FORMAT and document["checksum"] == _checksum(document["model"]):
-            return replace(_rebuilt(document["model"]), loaded_from=(Path(path).expanduser(),))
+            return replace(
+                _rebuilt(migrated(document["model"], document["version"])), loaded_from=(Path(path).expanduser(),)
+            )
         else:
             problem = "is damaged, or was changed after it was saved. Fit and save the model again"
     except OSError as error:
@@ -92,8 +94,9 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
     offsets = tuple(map(node, model["offsets"]))
     formula = Formula(node(model["response"]), terms, variables, model["intercept"], offsets)
     keys = [(label, tuple(parts)) for label, parts in model["keys"]]
+    ranges = {name: (np.array(low), np.array(high)) for name, (low, high) in model["ranges"].items()}
     reduction = Reduction(
-        Design(formula, model["learnt"], model["levels"], model["widths"], model["times"]),
+        Design(formula, ranges=ranges, **{name: model[name] for name in _PLAIN_PARTS}),
         Piece(keys, np.array(model["shift"], dtype=float), np.array(model["root"], dtype=float), True),
         model["by_qr"],
         model["weighted"],

@@ -53,7 +53,7 @@ def add_table(fitted: Fitted, scope: str | Sequence[str], criterion: Criterion, 
     wide = replace(wide, response=old.response, intercept=old.intercept)
     current = set(map(frozenset, old.terms))
     model = np.array([frozenset(term) in current for term in wide.terms], dtype=bool)
-    largest = fit_roughly(Specification(wide, fitted.rows.needing(wide.nodes)))
+    largest = fit_roughly(Specification(wide, fitted.rows.for_model(wide)))
     return _move_table(largest, model, criterion, hierarchy, dropping=False)
 
 

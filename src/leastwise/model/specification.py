@@ -1,15 +1,19 @@
 """A formula read against some data: what the dot stands for, and which rows are in play."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from leastwise.design.conditions import choose_rows
-from leastwise.design.rows import Rows
-from leastwise.errors import FormulaError, listed
-from leastwise.formula.syntax import Node
+from leastwise.design.rows import LEVELS, Rows
+from leastwise.design.tally import Tally
+from leastwise.errors import FormulaError, check_choice
 from leastwise.formula.terms import Formula, expand
+from leastwise.model.dot import Dot
 from leastwise.sources.opening import Data, open_source
+
+NA_ACTIONS = ("omit", "indicator", "auto")
 
 
 @dataclass(frozen=True)
@@ -17,27 +21,55 @@ class Specification:
     formula: Formula
     rows: Rows
     notes: tuple[str, ...] = ()
+    undecided: bool = False  # whether the count of incomplete rows is yet to decide if gaps are marked
+
+    def decided(self, tally: Tally | None = None) -> "Specification":
+        """With `na_action="auto"` settled by a tally, which it takes if none is given."""
+        if not self.undecided:
+            return self
+        tally = tally or self.rows.tally()
+        rows = self.rows.marking_gaps(tally.gaps_are_costly)
+        return Specification(self.formula, rows, (*self.notes, *choice_notes(tally)))
 
 
-def specify(text: str, data: Data, weights: Any = None, subset: Any = None) -> Specification:
+def on_shared_rows(specifications: Sequence[Specification], rows: Rows) -> list[Specification]:
+    """Specifications of one `na_action`, on those of the rows that all of them can use."""
+    first = specifications[0]
+    rows = reduce(Rows.for_model, (each.formula for each in specifications), rows)
+    shared = replace(first, rows=rows.marking_gaps(first.rows.sieve.marks_gaps), notes=()).decided()
+    return [Specification(each.formula, shared.rows, (*each.notes, *shared.notes)) for each in specifications]
+
+
+def choice_notes(tally: Tally) -> list[str]:
+    """What "auto" chose, and why."""
+    share = f"{tally.incomplete} of the {tally.answered} rows with a response"
+    if tally.gaps_are_costly:
+        return [f'Gaps would cost {share}, over a tenth, so they are marked instead (na_action="indicator").']
+    return [f'Gaps cost only {share}, so those are left out (na_action="omit").'] if tally.incomplete else []
+
+
+def specify(
+    text: str, data: Data, weights: Any = None, subset: Any = None, na_action: str = "omit", search: bool = False
+) -> Specification:
     if isinstance(data, str) and "~" in data[1:] and not (isinstance(text, str) and "~" in text):
         raise FormulaError("The formula comes first, then the data.")
-    return specify_on(text, choose_rows(open_source(data), weights, subset))
+    return specify_on(text, choose_rows(open_source(data), weights, subset), na_action, search=search)
 
 
-def specify_on(text: str, rows: Rows, reserved: Collection[str] = ()) -> Specification:
+def specify_on(
+    text: str, rows: Rows, na_action: str = "omit", reserved: Collection[str] = (), search: bool = False
+) -> Specification:
     """`reserved` names more columns that the dot leaves out."""
-    source, notes = rows.source, []
-
-    def dot(response: Node) -> list[str]:
-        weights = rows.sieve.weights.columns if rows.sieve.weights else []
-        taken = {*response.columns, *weights, *reserved, source.row_labels}
-        reasons = {"whose values are all different": source.identifiers, "with no values": source.blank}
-        for reason, names in reasons.items():
-            if skipped := [name for name in source.names if name in names and name not in taken]:
-                notes.append(f"The dot leaves out {listed(skipped)}, {reason}.")
-                taken.update(skipped)
-        return [name for name in source.names if name not in taken]
-
-    formula = expand(text, source.names, dot)
-    return Specification(formula, rows.needing(formula.nodes), tuple(notes))
+    check_choice("na_action", na_action, NA_ACTIONS)
+    weights = rows.sieve.weights.columns if rows.sieve.weights else []
+    dot = Dot(rows.source, {*weights, *reserved}, search)
+    formula = expand(text, rows.source.names, dot)
+    if dot.mixed:
+        marked = {
+            name: replace(node, options={LEVELS: True})
+            for name, node in formula.variables.items()
+            if node.kind == "name" and node.value in dot.mixed
+        }
+        formula = replace(formula, variables=formula.variables | marked)
+    rows = rows.marking_gaps(na_action == "indicator")
+    return Specification(formula, rows.for_model(formula), dot.notes(formula), na_action == "auto")

@@ -16,6 +16,8 @@ def updated(fitted: Fitted, change: str, which_rows: str) -> Fitted:
     old, held = fitted.formula, fitted.held_rows
     names = held.source.names if held else [name for node in old.nodes for name in node.columns]
     formula = expand(str(changed(old, change, names)), names)  # again, so that its names are those of its own text
+    kept = {name: old.variables[name] for name in formula.variables.keys() & old.variables.keys()}
+    formula = replace(formula, variables=formula.variables | kept)  # with what the dot found out about them
     same_target = [node.text for node in (old.response, *old.offsets)] == [
         node.text for node in (formula.response, *formula.offsets)
     ]
@@ -25,8 +27,8 @@ def updated(fitted: Fitted, change: str, which_rows: str) -> Fitted:
             return smaller.polished()
     rows = fitted.rows
     if which_rows == "all":
-        rows = Rows(rows.source, replace(rows.sieve, needs={}))
-    new = fit(Specification(formula, rows.needing(formula.nodes)))
+        rows = Rows(rows.source, replace(rows.sieve, needs={}, wants={}, columns={}))
+    new = fit(Specification(formula, rows.for_model(formula)))
     remarks = tuple(remark for remark in fitted.remarks if not remark.startswith(_FEWER_ROWS))
     if which_rows == "same" and new.n < fitted.n:
         lost = counted(fitted.n - new.n, "row")

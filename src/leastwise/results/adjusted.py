@@ -24,22 +24,23 @@ def adjust(
     criterion: str | None = None,
     weights: Any = None,
     subset: Any = None,
+    na_action: str = "omit",
 ) -> "Adjusted":
     """Estimate the association of the response with the formula's terms, allowing for controls.
 
     Args:
         formula: The response and the terms of interest.
-        data: As for `lm`, like `weights` and `subset`.
+        data: As for `lm`, like `weights`, `subset` and `na_action`.
         controls: A list of terms, or a formula's right side; `"."` is all the other columns.
         method: `"full"` keeps every control; `"double"` those that explain the response or a term of interest;
-            `"single"` those that explain the response. `"auto"` is full while that leaves n/2 residual degrees of
-            freedom, else double.
+            `"single"` those that explain the response. `"auto"` is full while that leaves 20 residual degrees of
+            freedom, or n/2; else double.
         criterion: For choosing the controls, as in `best_subsets`.
 
     >>> lw.adjust("log(body_mass_g) ~ sex", "example:penguins", controls=["species", "island"])
     <Adjusted sex, allowing for 2 controls>
     """
-    return Adjusted(adjustment_of(formula, data, controls, method, criterion, weights, subset))
+    return Adjusted(adjustment_of(formula, data, controls, method, criterion, weights, subset, na_action))
 
 
 class Adjusted(Result):

@@ -31,39 +31,45 @@ def named(models: Models) -> dict[str, Model]:
     return dict(zip(unique_names(names), members, strict=True))
 
 
-def common_fits(models: Models, data: Data, weights: Any = None, subset: Any = None) -> dict[str, Fitted]:
+def common_fits(models: Models, data: Data, weights: Any, subset: Any, na_action: str) -> dict[str, Fitted]:
     given = named(models)
     fits = [model.fit if isinstance(model, Selection) else model for model in given.values()]
     inner = [model._fitted if isinstance(model, Fit) else model for model in fits]
-    return dict(zip(given, on_common_rows(inner, data, weights, subset), strict=True))
+    return dict(zip(given, on_common_rows(inner, data, weights, subset, na_action), strict=True))
 
 
-def anova(*models: Model, data: Data = None, weights: Any = None, subset: Any = None) -> Table:
+def anova(*models: Model, data: Data = None, weights: Any = None, subset: Any = None, na_action: str = "omit") -> Table:
     """F tests of nested models, in the order given. Formulas are fitted on the rows complete for all of them.
 
     >>> lw.anova("body_mass_g ~ species", "body_mass_g ~ species * sex", data="example:penguins")["df"].to_list()
     [None, 3]
     """
-    fits = list(common_fits(models[0] if len(models) == 1 else models, data, weights, subset).values())
+    fits = list(common_fits(models[0] if len(models) == 1 else models, data, weights, subset, na_action).values())
     if len(fits) < 2:
         raise LeastwiseError("anova() compares two or more models. For the terms of one, use fit.anova().")
     return make_table(nested_table(fits), fits[0].pandas)
 
 
 def compare(
-    models: Models, data: Data = None, *, scale: float | None = None, weights: Any = None, subset: Any = None
+    models: Models,
+    data: Data = None,
+    *,
+    scale: float | None = None,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: str = "omit",
 ) -> Table:
     """R², AIC, BIC, Cp and PRESS of models of one response on the same rows, nested or not.
 
     Args:
         models: Fits or formulas, in a list or in a dict that names them.
-        data: For the formulas, like `weights` and `subset`.
+        data: For the formulas, like `weights`, `subset` and `na_action`.
         scale: Cp's error variance; by default that of the model with most coefficients.
 
     >>> lw.compare({"flipper": fit, "species": fit.update(". ~ species")})["delta_aic"].round().to_list()
     [0.0, 172.0]
     """
-    fits = common_fits(models, data, weights, subset)
+    fits = common_fits(models, data, weights, subset, na_action)
     return make_table(comparison_table(fits, scale), next(iter(fits.values())).pandas)
 
 
@@ -77,6 +83,7 @@ def cross_validate(
     seed: int = 0,
     weights: Any = None,
     subset: Any = None,
+    na_action: str = "omit",
 ) -> "CrossValidation":
     """Estimate the error on new rows. A search is run again inside every fold, so it pays for its choosing.
 
@@ -87,6 +94,7 @@ def cross_validate(
         groups: A column's name, or one label for each row. Rows with the same label stay together.
         repeats: How many times to deal the folds.
         seed: For dealing the folds.
+        na_action: For the formulas, as in `lm`. A Fit or Selection keeps its own.
 
     >>> lw.cross_validate({"by hand": fit, "chosen": chosen}).table["model"].to_list()
     ['by hand', 'chosen']
@@ -95,7 +103,7 @@ def cross_validate(
         name: model._outcome if isinstance(model, Selection) else model._fitted if isinstance(model, Fit) else model
         for name, model in named(models).items()
     }
-    return CrossValidation(validate(inner, data, folds, groups, repeats, seed, weights, subset))
+    return CrossValidation(validate(inner, data, folds, groups, repeats, seed, weights, subset, na_action))
 
 
 class CrossValidation(Result):

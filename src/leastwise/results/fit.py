@@ -26,7 +26,7 @@ from leastwise.sources.opening import Data, open_source
 from leastwise.sources.tables import Columns, Table, one_row
 
 
-def lm(formula: str, data: Data, *, weights: Any = None, subset: Any = None) -> "Fit":
+def lm(formula: str, data: Data, *, weights: Any = None, subset: Any = None, na_action: str = "omit") -> "Fit":
     """Fit a linear model by least squares.
 
     Args:
@@ -34,11 +34,14 @@ def lm(formula: str, data: Data, *, weights: Any = None, subset: Any = None) -> 
         data: A pandas, Polars or Dask frame, an Arrow table, a DuckDB relation, a dict of columns, or paths.
         weights: A column's name, or one precision weight for each row.
         subset: A condition such as `"year > 2007"`, or a boolean mask.
+        na_action: For a row that lacks a variable of the terms. `"omit"` leaves it out. `"indicator"` keeps it, with
+            the gap as a level, or as the mean and a column that marks it. `"auto"` omits if that loses at most a tenth
+            of the rows.
 
     >>> lw.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
     <Fit body_mass_g ~ flipper_length_mm + sex, 333 rows>
     """
-    return Fit(fit(specify(formula, data, weights, subset)))
+    return Fit(fit(specify(formula, data, weights, subset, na_action)))
 
 
 def load(path: PathLike) -> "Fit":

@@ -15,13 +15,19 @@ from leastwise.sources.opening import Data
 
 
 def coefficient_table(
-    models: Models, data: Data = None, *, vcov: str = "classical", cluster: Any = None, digits: int = 3
+    models: Models,
+    data: Data = None,
+    *,
+    vcov: str = "classical",
+    cluster: Any = None,
+    digits: int = 3,
+    na_action: str = "omit",
 ) -> "CoefficientTable":
     """Estimates and standard errors of several models, a column each. Each keeps its own rows and response.
 
     Args:
         models: Fits, searches or formulas, in a list or in a dict that names the columns.
-        data: For the formulas.
+        data: For the formulas, like `na_action`.
         vcov: As in `Fit.tidy`, like `cluster`.
         digits: Significant digits.
 
@@ -33,7 +39,13 @@ def coefficient_table(
     for place, (name, model) in enumerate(named(models).items(), 1):
         if isinstance(model, str) and data is None:
             raise LeastwiseError("Formulas need data: pass it as data=.")
-        fit = lm(model, data) if isinstance(model, str) else model.fit if isinstance(model, Selection) else model
+        fit = (
+            lm(model, data, na_action=na_action)
+            if isinstance(model, str)
+            else model.fit
+            if isinstance(model, Selection)
+            else model
+        )
         fits[name if isinstance(models, dict) else f"({place})"] = fit._fitted, fit._coefficients(0.95, vcov, cluster)
     kind = kind_of_errors(vcov, cluster)
     return CoefficientTable(*side_by_side(fits, digits, kind and f" ({kind})"))

@@ -43,6 +43,7 @@ def step(
     hierarchy: str = "full",
     weights: Any = None,
     subset: Any = None,
+    na_action: str = "auto",
     holdout: Any = None,
     seed: int = 0,
 ) -> "Selection":
@@ -75,7 +76,7 @@ def step(
         max_vif,
         min_gain,
     )
-    return Selection(run_search(plan, _largest(model, data, weights, subset), holdout, seed))
+    return Selection(run_search(plan, _largest(model, data, weights, subset, na_action, holdout), holdout, seed))
 
 
 def best_subsets(
@@ -93,6 +94,7 @@ def best_subsets(
     time_limit: float = 60,
     weights: Any = None,
     subset: Any = None,
+    na_action: str = "auto",
     holdout: Any = None,
     seed: int = 0,
 ) -> "Selection":
@@ -100,7 +102,7 @@ def best_subsets(
 
     Args:
         model: The largest model, as a formula or a Fit.
-        data: As for `lm`, like `weights` and `subset`.
+        data: As for `lm`, like `weights`, `subset` and `na_action`.
         criterion: `"aic"`, `"aicc"`, `"bic"`, `"cp"` or `"adjr2"`. The default is AIC, or a stricter charge where
             the largest model leaves fewer than n/2 residual degrees of freedom.
         top: How many models to list: by default 10, or with `by_size` 1 of each size.
@@ -131,14 +133,20 @@ def best_subsets(
         by_size=by_size,
         time_limit=time_limit,
     )
-    return Selection(run_search(plan, _largest(model, data, weights, subset), holdout, seed))
+    return Selection(run_search(plan, _largest(model, data, weights, subset, na_action, holdout), holdout, seed))
 
 
-def _largest(model: str | Fit, data: Data, weights: Any, subset: Any) -> Specification | Fitted:
+def _largest(
+    model: str | Fit, data: Data, weights: Any, subset: Any, na_action: str, holdout: Any
+) -> Specification | Fitted:
     if not isinstance(model, Fit):
-        return specify(model, data, weights, subset)
-    if not (data is None and weights is None and subset is None):
-        raise LeastwiseError("A Fit brings its own data, weights and subset. To change them, pass fit.formula.")
+        specification = specify(model, data, weights, subset, na_action, search=True)
+        return specification if holdout is None else specification.decided()  # on the rows of both sides
+    own = "indicator" if model._fitted.design.marks_gaps else "omit"
+    if not (data is None and weights is None and subset is None and na_action in ("auto", own)):
+        raise LeastwiseError(
+            "A Fit brings its own data, weights, subset and na_action. To change them, pass fit.formula."
+        )
     return model._fitted
 
 

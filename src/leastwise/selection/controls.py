@@ -26,6 +26,7 @@ from leastwise.sources.tables import Columns
 
 METHODS = ("auto", "full", "double", "single")
 _MOST_FOR_SUBSETS = 30
+_ENOUGH_DF = 20  # residual degrees of freedom at which keeping every control costs little
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,11 @@ def adjustment_of(
     criterion: str | None,
     weights: Any,
     subset: Any,
+    na_action: str,
 ) -> Adjustment:
     check_choice("method", method, METHODS)
     Criterion.checked(criterion, None, None, (*SCORES, "p"))
-    specification, interest = _specify(text, data, controls, weights, subset)
+    specification, interest = _specify(text, data, controls, weights, subset, na_action)
     largest = fit_roughly(specification)
     formula, needs = largest.formula, needs_of(largest.formula, "interactions")
     if (entangled := ~interest[needs[:, 0]] & interest[needs[:, 1]]).any():
@@ -74,7 +76,7 @@ def adjustment_of(
             f"The control {label} holds a term of interest, and so is part of its effect. Move it to the formula."
         )
     if method == "auto":
-        method = "full" if largest.regression.df_residual >= largest.n / 2 else "double"
+        method = "full" if largest.regression.df_residual >= min(_ENOUGH_DF, largest.n / 2) else "double"
     model, required = np.ones_like(interest), with_needs(interest, needs) & ~interest
     if method != "full":
         model[~interest] = _chosen(largest, interest, required, method, criterion)
@@ -90,7 +92,7 @@ def adjustment_of(
 
 
 def _specify(
-    text: str, data: Data, controls: str | Sequence[str], weights: Any, subset: Any
+    text: str, data: Data, controls: str | Sequence[str], weights: Any, subset: Any, na_action: str
 ) -> tuple[Specification, Bools]:
     rows = choose_rows(open_source(data), weights, subset)
     focus = specify_on(text, rows).formula
@@ -102,7 +104,7 @@ def _specify(
         terms = as_labels("controls", controls)
         right = " + ".join(column(name).text if name in rows.source.names else name for name in terms) or "1"
     reserved = [name for node in focus.nodes for name in node.columns]
-    specification = specify_on(f"{focus} + ({right})", rows, reserved)
+    specification = specify_on(f"{focus} + ({right})", rows, na_action, reserved)
     formula = replace(specification.formula, intercept=focus.intercept)
     return replace(specification, formula=formula), np.array([term in focus.terms for term in formula.terms])
 

@@ -16,8 +16,9 @@ from leastwise.design.frame import Frame, Learnt
 from leastwise.design.lots import Lots
 from leastwise.design.products import pieces_of
 from leastwise.design.reduction import Reduction, Share, finish
-from leastwise.design.rows import Rows, Tally, Values
+from leastwise.design.rows import Rows, Values
 from leastwise.design.strips import ONES, Strips
+from leastwise.design.tally import Tally
 from leastwise.errors import DataError, LeastwiseError, check_number
 from leastwise.formula.terms import Formula
 from leastwise.sources.columns import as_factor
@@ -138,7 +139,7 @@ class Folds:
         task = partial(_shares, formula, learnt, dealer, by_qr)
         with np.errstate(all="ignore"):
             (share, sizes), tally = rows.tallied(task, _merge, dealer.values, placed=not dealer.values)
-        whole = finish(formula, learnt, rows, share, tally)
+            whole = finish(learnt, rows, share := share.filled_with_means(), tally)
         keys: list[Hashable] = list(dict.fromkeys([ONES, *whole.design.keys]))
         _check_room(len(sizes), len(keys))
         shift = whole.root.shift_of(keys)
@@ -176,7 +177,7 @@ def _shares(formula: Formula, learnt: Learnt, dealer: Dealer, by_qr: bool, frame
     strips = Strips.of(formula, learnt, frame.narrowed(folds.astype(np.uint16).argsort(kind="stable")))
     _check_room(len(sizes), sum(len(strip.keys) for strip in strips.strips))
     pieces = pieces_of(strips, by_qr, [0, *sizes[sizes > 0].cumsum().tolist()])
-    return Share.of(strips, dict(zip(sizes.nonzero()[0].tolist(), pieces, strict=True))), sizes
+    return Share.of(formula, strips, dict(zip(sizes.nonzero()[0].tolist(), pieces, strict=True))), sizes
 
 
 def _merge(first: tuple[Share, Ints], second: tuple[Share, Ints]) -> tuple[Share, Ints]:

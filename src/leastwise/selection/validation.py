@@ -16,12 +16,13 @@ from leastwise.core.passes import viewed
 from leastwise.design.coding import Design
 from leastwise.design.conditions import Mask, choose_rows
 from leastwise.design.learning import learn
-from leastwise.design.rows import Rows, Sieve, Tally, Values
+from leastwise.design.rows import Rows, Sieve, Values
+from leastwise.design.tally import Tally
 from leastwise.errors import DataError, LeastwiseError, check_number, counted
 from leastwise.formula.syntax import column
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import Fitted, fit_roughly
-from leastwise.model.specification import Specification, specify_on
+from leastwise.model.specification import Specification, on_shared_rows, specify_on
 from leastwise.selection.folds import Dealer, deal
 from leastwise.selection.heldout import ByFold, ByLeverage, HeldOut
 from leastwise.selection.outcome import CHOSEN_BY_SEARCH, Outcome
@@ -188,6 +189,7 @@ def validate(
     seed: int,
     weights: Any,
     subset: Any,
+    na_action: str,
 ) -> Validation:
     check_number("repeats", repeats, 1, 1000, whole=True)
     check_number("seed", seed, 0, whole=True)
@@ -196,7 +198,7 @@ def validate(
     split = None if loo else int(folds) if isinstance(folds, Integral) else Values.of(folds, rows.source, "folds")
     grouping = None if groups is None else Values.of(groups, rows.source, "groups")
     labellings = [values for values in (split, grouping) if isinstance(values, Values)]
-    rows, entries, remarks = _entries(models, rows, labellings)
+    rows, entries, remarks = _entries(models, rows, labellings, na_action)
     by_leverage = loo and grouping is None and repeats == 1
     searches = any(plan for _, plan in entries)
     dealers = [] if by_leverage and not searches else deal(rows, split, grouping, repeats, seed)
@@ -248,9 +250,8 @@ def _shared_rows(models: Sequence[Model], data: Data, weights: Any, subset: Any)
         raise DataError("The models have different weights, so their errors do not compare. Give all the same weights.")
     conditions = [condition for own in (rows, *owns) for condition in own.sieve.conditions]
     sieve = Sieve(
-        {},
-        next(iter(weightings), None),
-        tuple(conditions),
+        weights=next(iter(weightings), None),
+        conditions=tuple(conditions),
         side=next(filter(None, (own.sieve.side for own in owns)), None),
     )
     for own in owns:
@@ -260,25 +261,26 @@ def _shared_rows(models: Sequence[Model], data: Data, weights: Any, subset: Any)
 
 
 def _entries(
-    models: Mapping[str, Model], rows: Rows, labellings: Sequence[Values]
+    models: Mapping[str, Model], rows: Rows, labellings: Sequence[Values], na_action: str
 ) -> tuple[Rows, list[tuple[Formula, Plan | None]], list[str]]:
-    """The rows complete for every model, each model's formula and search, and remarks."""
-    entries: list[tuple[Formula, Plan | None]] = []
-    remarks: list[str] = []
+    """The rows that every model can use, each model's formula and search, and remarks."""
     reserved = [name for values in labellings for name in values.columns]
+    texts = {name: model for name, model in models.items() if isinstance(model, str)}
+    given = [specify_on(text, rows, na_action, reserved) for text in texts.values()]
+    specified = dict(zip(texts, given and on_shared_rows(given, rows), strict=True))
+    entries: list[tuple[Formula, Plan | None]] = []
+    remarks = list(dict.fromkeys(note for each in specified.values() for note in each.notes))
     for name, model in models.items():
         if isinstance(model, str):
-            specification = specify_on(model, rows, reserved)
-            entries.append((specification.formula, None))
-            remarks += [note for note in specification.notes if note not in remarks]
-        elif isinstance(model, Outcome):
-            entries.append((model.largest.formula, model.plan))
+            formula, marks_gaps = specified[name].formula, specified[name].rows.sieve.marks_gaps
         else:
-            entries.append((model.formula, None))
-            if CHOSEN_BY_SEARCH in model.remarks:
-                remarks.append(f"{name} was chosen on these rows, so its score flatters it. Pass the search itself.")
+            design = (model.largest if isinstance(model, Outcome) else model).design
+            formula, marks_gaps = design.formula, design.marks_gaps
+        entries.append((formula, model.plan if isinstance(model, Outcome) else None))
+        rows = rows.for_model(formula).marking_gaps(True) if marks_gaps else rows.needing(formula.nodes)
+        if isinstance(model, Fitted) and CHOSEN_BY_SEARCH in model.remarks:
+            remarks.append(f"{name} was chosen on these rows, so its score flatters it. Pass the search itself.")
     check_one_response([formula for formula, _ in entries])
-    rows = rows.needing([*(node for formula, _ in entries for node in formula.nodes)])
     for needed in rows.sieve.request().columns:
         rows.source.require(needed, "the models")
     for values in labellings:
