@@ -89,8 +89,10 @@ class Case:
             scale=1.5 if name == "cp" and (kind == "wide" or rng.random() < 0.3) else None,
         )
         top, by_size = int(rng.choice([1, 1, 3, 10, 5000])), bool(rng.random() < 0.3)
-        search = BestSubsets(random_rules(rng, terms), criterion, top, by_size)
-        return cls(x, y, problem_of(x, y, owner, terms, bool(rng.random() < 0.8)), search)
+        rules, problem = random_rules(rng, terms), problem_of(x, y, owner, terms, bool(rng.random() < 0.8))
+        if rng.random() < 0.3:
+            rules = replace(rules, max_coefficients=problem.measure(rules.keep)[1] + int(rng.integers(columns + 1)))
+        return cls(x, y, problem, BestSubsets(rules, criterion, top, by_size))
 
     def enumerate(self) -> tuple[Bools, Floats, Ints]:
         """Every allowed model, in the order that breaks ties, fitted to the rows by SVD."""
@@ -108,6 +110,7 @@ class Case:
         residuals = self.y - np.einsum("mij,mj->mi", basis, self.y @ basis)
         rss, p = np.maximum((residuals**2).sum(axis=1), problem.rss_floor), (values > 1e-11).sum(axis=1)
         order = np.lexsort((models.sum(axis=1), p))
+        order = order[p[order] <= rules.max_coefficients]
         return models[order], rss[order], p[order]
 
     def check(self, found: Ranking) -> None:

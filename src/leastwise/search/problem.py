@@ -12,6 +12,8 @@ from leastwise.core.regression import System
 
 # Two sums of squares this close, relatively, differ only by rounding: the models tie.
 TIE = 1e-11
+UNCAPPED = 2**31
+_FEW_COEFFICIENTS = 5  # an exact fit by so few is a formula, whatever the rows
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,29 @@ class Problem:
         """The RSS and p of the model with every term."""
         return self.measure(np.ones(self.terms, dtype=bool))
 
+    def exceeds(self, coefficients: float) -> bool:
+        """Whether the largest model has more coefficients than this. Few columns settle it without a QR."""
+        return self.x.shape[1] + self.intercept > coefficients and self.largest[1] > coefficients
+
+    @cached_property
+    def is_saturated(self) -> bool:
+        """Whether the largest model is exact only because it has a coefficient for each distinct row.
+
+        Cross-products do not show which rows repeat. But a response that was computed from some terms needs few
+        columns, while an interpolated one needs most of them, and so does any column that is left over.
+        """
+        columns = self.x.shape[1]
+        if self.y[columns:] @ self.y[columns:] > self.rss_floor:
+            return False
+        rss, p = self.largest
+        if p >= self.n or rss > self.rss_floor or p <= _FEW_COEFFICIENTS:
+            return p >= self.n
+        targets = np.column_stack((self.y, self.x))
+        found = decompose(self.x, targets, self.noise)
+        shares = np.abs(found.inverse @ found.effects) * np.sqrt(squares(self.x[:, found.kept]))[:, None]
+        needs_most = (shares > 1e-7 * np.sqrt(squares(targets))).mean(axis=0) > 0.5
+        return bool(needs_most[0] and (p > self.n / 2 or needs_most[1:].any()))
+
     def measure(self, model: Bools) -> tuple[float, int]:
         """A model's RSS and its number of estimable coefficients, by QR."""
         rss, p = self.measure_each(model, self.y[:, None])
@@ -71,9 +96,14 @@ class Rules:
     needs: Ints  # rows of (term, a lower term that it needs), closed under transitivity
     keep: Bools  # holds all that its terms need
     max_terms: int  # counts the kept terms too
+    max_coefficients: int = UNCAPPED  # estimable ones, with the intercept and those of the kept terms
+
+    @property
+    def is_capped(self) -> bool:
+        return self.max_coefficients < UNCAPPED
 
     def movable(self, model: Bools) -> Bools:
-        """The terms that may be dropped from this model, or added to it."""
+        """The terms that may be dropped from this model, or added to it if their coefficients fit."""
         free: Bools = ~self.keep if np.count_nonzero(model) < self.max_terms else model & ~self.keep
         if len(self.needs):
             higher, lower = self.needs.T

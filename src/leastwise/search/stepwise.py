@@ -96,14 +96,18 @@ class Stepwise:
         """The step as the first response sees it, each response's move, and which moves are delicate."""
         problem, model = position.problem, position.model
         movable = self.rules.movable(model)
+        overfull = np.count_nonzero(model) > self.rules.max_terms or position.p > self.rules.max_coefficients
+        if overfull:
+            movable &= model
         if self.direction != "both":
             movable &= model if self.direction == "backward" else ~model
         terms = movable.nonzero()[0]
         rss, p, delicate = position.outcomes(terms, responses, residuals)
+        if not overfull and not (fits := p <= self.rules.max_coefficients).all():
+            terms, rss, p, delicate = terms[fits], rss[fits], p[fits], delicate[fits]
         rss = np.concatenate((rss, np.maximum(squares(residuals), problem.rss_floor)[None]))
         p = np.concatenate((p, (position.p,)))
         growth = np.concatenate((np.where(model[terms], -1, 1), (0,)))
-        overfull = np.count_nonzero(model) > self.rules.max_terms
         if self.criterion.name in TESTS:
             value, cost = self._test_moves(position, terms, rss, p, growth, overfull)
             tied = cost <= cost.min(axis=0) + 1e-9

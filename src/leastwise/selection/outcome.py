@@ -12,7 +12,7 @@ from leastwise.core.arrays import Bools
 from leastwise.design.conditions import Mask, Not
 from leastwise.design.lots import FirstPart, Lots
 from leastwise.design.rows import Rows, Side
-from leastwise.errors import DataError, check_number
+from leastwise.errors import DataError, check_number, counted
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import Fitted, fit, fit_roughly
 from leastwise.model.notes import data_notes
@@ -55,9 +55,16 @@ class Outcome:
         """What whole models are scored by: AIC, if the search went by tests."""
         return Criterion() if self.search.criterion.name in TESTS else self.search.criterion
 
+    @cached_property
+    def _measured(self) -> tuple[float, int]:
+        """The chosen model's RSS and p."""
+        if isinstance(self.found, Ranking):
+            return float(self.found.rss[self.found.best]), int(self.found.p[self.found.best])
+        return self.problem.measure(self.model)
+
     @property
     def score(self) -> float:
-        return float(self.criterion.on(self.problem).score(*self.problem.measure(self.model)).item())
+        return float(self.criterion.on(self.problem).score(*self._measured).item())
 
     @cached_property
     def fitted(self) -> Fitted:
@@ -78,14 +85,25 @@ class Outcome:
     @property
     def notes(self) -> list[str]:
         notes, search = data_notes(self.largest), self.search
+        rules, (rss, p) = search.rules, self._measured
+        cap = f"a model has at most {counted(rules.max_coefficients, 'coefficient')}"
         if self.plan.is_crowded(self.problem):
             notes.append(
                 "The largest model leaves fewer than n/2 residual degrees of freedom, where AIC takes nearly every "
-                f"term. So each coefficient is charged k = {search.criterion.k:.2f}, and a model has at most "
-                f"{search.rules.max_terms} terms. Set criterion= or k= to choose otherwise."
+                f"term. So each coefficient is charged k = {search.criterion.k:.2f}"
+                f"{f', and {cap}' if rules.is_capped else ''}. Set criterion=, k= or max_terms= to choose otherwise."
             )
-        if self.problem.measure(self.model)[0] <= self.problem.rss_floor:
-            notes.append("The chosen model is a perfect fit. Check whether a term was computed from the response.")
+        elif rules.is_capped:
+            notes.append(
+                "The largest model has so many columns that it fits every row exactly, and any criterion would "
+                f"favour that. So {cap}. Set max_terms= to choose otherwise."
+            )
+        if rss <= self.problem.rss_floor:
+            notes.append(
+                "The kept terms alone have so many columns that they fit every row exactly. Keep fewer."
+                if rules.is_capped and p == self.problem.largest[1]
+                else "The chosen model is a perfect fit. Check whether a term was computed from the response."
+            )
         if isinstance(self.found, Ranking) and not self.found.proven:
             notes.append(_unproven(self.found, self.plan))
         return notes
@@ -121,7 +139,7 @@ def run_search(plan: Plan, model: Specification | Fitted, holdout: Any = None, s
 
 def _unproven(ranking: Ranking, plan: Plan) -> str:
     return (
-        f"The search reached its time limit of {plan.time_limit:g} s, so the best model is not proven: another "
+        f"The search reached its time limit of {60 if plan.time_limit is None else plan.time_limit:g} s, so the best model is not proven: another "
         f"could score up to {ranking.gap:.4g} better. Raise time_limit, or set max_terms."
     )
 

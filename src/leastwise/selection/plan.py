@@ -36,7 +36,7 @@ class Plan:
     min_gain: float = 0
     top: int | None = None
     by_size: bool = False
-    time_limit: float = 60
+    time_limit: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("direction", self.method, ("best", *DIRECTIONS))
@@ -54,7 +54,7 @@ class Plan:
         check_number("top", 1 if self.top is None else self.top, 1, 100_000, whole=True)
         check_number("max_vif", self.max_vif, 1)
         check_number("min_gain", self.min_gain, 0)
-        check_number("time_limit", self.time_limit, 0, np.inf)
+        check_number("time_limit", 0 if self.time_limit is None else self.time_limit, 0, np.inf)
 
     @property
     def _criterion(self) -> Criterion:
@@ -82,14 +82,24 @@ class Plan:
     def is_crowded(self, problem: Problem) -> bool:
         """Whether the default criterion must be stricter than AIC, which would take nearly every term."""
         by_default = self.criterion is None and self.k is None and self.scale is None
-        return by_default and _coefficients(problem, problem.n / 2) > problem.n / 2
+        return by_default and problem.exceeds(problem.n / 2)
+
+    def _capped(self, rules: Rules, problem: Problem) -> Rules:
+        """With a limit on coefficients, where the criterion alone would take too many."""
+        thinned = self.max_terms is None and self.is_crowded(problem)
+        if not thinned and not problem.is_saturated:
+            return rules
+        kept, all_of_them = problem.measure(rules.keep)[1], problem.largest[1]
+        room = problem.n // (4 if thinned else 2)
+        if problem.is_saturated:
+            left = all_of_them - kept
+            room = min(max(room if room < left else left // 2, self.max_terms or 0), max(left - 1, 0))
+        return replace(rules, max_coefficients=kept + room)
 
     def search(self, formula: Formula, rules: Rules, problem: Problem) -> Search:
-        criterion, n = self._criterion, problem.n
+        criterion, n, rules = self._criterion, problem.n, self._capped(rules, problem)
         if self.is_crowded(problem):
             criterion = Criterion("aic", max(float(np.log(n)), 2 * float(np.log(max(problem.terms, 1)))))
-            if self.max_terms is None:
-                rules = replace(rules, max_terms=max(n // 4, int(rules.keep.sum())))
         if self.method == "best":
             return BestSubsets(rules, criterion, self.top or (1 if self.by_size else 10), self.by_size, self.time_limit)
         start = self._start(formula, rules, problem)
@@ -110,8 +120,13 @@ class Plan:
             start = with_needs(_marked(formula, self.start), rules.needs) | rules.keep
             if self.method == "forward" and start.sum() > rules.max_terms:
                 raise LeastwiseError(f"start holds more terms than max_terms, which is {rules.max_terms}.")
+            if self.method == "forward" and rules.is_capped and problem.measure(start)[1] > rules.max_coefficients:
+                raise LeastwiseError(
+                    f"start holds more than the {rules.max_coefficients} coefficients that {problem.n} rows allow "
+                    "a search. Use direction='both', or set max_terms."
+                )
             return start
-        saturated = _coefficients(problem, problem.n - 1) >= problem.n
+        saturated = problem.is_saturated
         if saturated and (self.method == "backward" or self._criterion.name == "vif"):
             raise LeastwiseError(
                 f"The largest model fits all {problem.n} rows exactly, so a backward search cannot begin. "
@@ -127,12 +142,6 @@ class Plan:
             return search.choose_each(problem, problem.y[:, None])[0], True
         ranking = replace(search, top=1, by_size=False).rank(problem)
         return ranking.models[ranking.best], ranking.proven
-
-
-def _coefficients(problem: Problem, enough: float) -> int:
-    """The largest model's p; or its number of columns, which needs no QR, if that is at most `enough`."""
-    columns = problem.x.shape[1] + problem.intercept
-    return columns if columns <= enough else problem.largest[1]
 
 
 def _marked(formula: Formula, labels: Labels | None) -> Bools:

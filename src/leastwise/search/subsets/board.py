@@ -12,7 +12,7 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
 from leastwise.search.criteria import Scorer
-from leastwise.search.problem import TIE, Problem
+from leastwise.search.problem import TIE, Problem, Rules
 from leastwise.search.subsets.design import FREE, IN, OUT, copy_status, count, same
 from leastwise.search.subsets.packs import inline, kernel
 
@@ -31,12 +31,13 @@ class Board(NamedTuple):
     yardstick: Floats  # one value
     tilt: Floats
     charge: Floats
+    most: int  # the greatest size allowed; the limits past it are negative
     top: int
     by_size: bool
     floor: float
 
 
-def empty_board(problem: Problem, scorer: Scorer, top: int, by_size: bool) -> Board:
+def empty_board(problem: Problem, rules: Rules, scorer: Scorer, top: int, by_size: bool) -> Board:
     p = np.arange(min(problem.x.shape) + 1) + problem.intercept
     unit = replace(scorer, yardstick=np.ones(1))
     tilt: Floats = np.zeros(len(p))
@@ -58,10 +59,11 @@ def empty_board(problem: Problem, scorer: Scorer, top: int, by_size: bool) -> Bo
         np.zeros(slots, dtype=np.intp),
         np.zeros(slots, dtype=np.intp),
         np.zeros(lists, dtype=np.intp),
-        np.full(len(p), UNLIMITED),
+        np.where(p <= rules.max_coefficients, UNLIMITED, -UNLIMITED),
         np.array(scorer.yardstick[:1], dtype=float),
         tilt,
         charge,
+        int(min(rules.max_coefficients, p[-1]) - problem.intercept),
         top,
         by_size,
         max(float(problem.rss_floor), 1e-300),
@@ -153,7 +155,7 @@ def offer(board: Board, model: Ints, size: int, rss: float) -> int:
     board.arrivals[slot] += 1
     copy_status(model, board.models[slot])
     if board.filled[group] == board.top:
-        for each in range(size if board.by_size else 0, size + 1 if board.by_size else len(board.limit)):
+        for each in range(size if board.by_size else 0, size + 1 if board.by_size else board.most + 1):
             board.limit[each] = equivalent(board, board.order[last], each) * (1 + TIE)
             work += 6
     return int(work)

@@ -36,7 +36,7 @@ def choose_each(
             return None
         limit = _NO_LIMIT
     design, root, rows = design_of(problem, rules), root_of(rules), as_rows(responses)
-    board, yardsticks = empty_board(problem, scorer, 1, False), np.array(scorer.yardstick, dtype=float)
+    board, yardsticks = empty_board(problem, rules, scorer, 1, False), np.array(scorer.yardstick, dtype=float)
     chosen, stop = np.zeros((count, problem.terms), dtype=np.int8), np.zeros(1, dtype=np.intp)
     done = [0] * -(-count // _BATCH)
     memory: dict[int, tuple[tuple[object, ...], Factor]] = {}
@@ -60,8 +60,9 @@ def choose_each(
 
     def fit_shortlist(number: int, worker: int) -> None:
         models = shortlist.contenders(problem, rules, scorer, responses)
-        rss, p = zip(*(problem.measure_each(model, responses) for model in models), strict=True)
-        chosen[:] = models[best_rows(models, np.array(rss), np.array(p), scorer)]
+        rss, p = map(np.array, zip(*(problem.measure_each(model, responses) for model in models), strict=True))
+        models, rss, p = (part[p <= rules.max_coefficients] for part in (models, rss, p))
+        chosen[:] = models[best_rows(models, rss, p, scorer)]
 
     if not runtime.is_compiled(explore):
         few = count <= _FEW_RESPONSES and shortlist.is_short(problem, free, responses)

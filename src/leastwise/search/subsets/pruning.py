@@ -71,11 +71,12 @@ def tighten(design: Design, board: Board, frames: Frames, level: int, trust: flo
     """Improve the dual, trimming sizes on the way. Returns z'Mz for the costs that it leaves, and the work."""
     inverse, vectors, counts = frames.inverses[level], frames.vectors[level], frames.counts[level]
     m, fixed, values = counts[COLUMNS], counts[FIXED], frames.values[level]
-    # A column's price is the fall in RSS that would pay for it. A binding max_terms raises that.
+    # A column's price is the fall in RSS that would pay for it. A binding cap raises that.
     first, last = max(min(counts[LOW], counts[HIGH] - 1), 0), max(counts[HIGH], 1)
     slope = (board.limit[first] - board.limit[last]) / (last - first)
     slope = max(slope if 0 < slope < 1e-100 * UNLIMITED else 1e-3 * values[RSS], board.floor)
-    crowded = not board.by_size and room * design.widest < m
+    places = min(room * design.widest, board.most - fixed)
+    crowded = not board.by_size and places < m
     price = max(values[PRICE], slope) if crowded else slope
     offset, work = 0.0, 0
     for step in range(_STEPS + 1):
@@ -92,8 +93,8 @@ def tighten(design: Design, board: Board, frames: Frames, level: int, trust: flo
         if not narrow(counts, board.limit, base * trust, price) or step == _STEPS:
             break
         kept = m - improve_dual(vectors, m, price)
-        if crowded and counts[HIGH] == fixed + room * design.widest:
-            price = max(slope, price * min(max(1 + 0.1 * (kept + 1 - room * design.widest), 0.7), 1.5))
+        if crowded and counts[HIGH] == fixed + places:
+            price = max(slope, price * min(max(1 + 0.1 * (kept + 1 - places), 0.7), 1.5))
     return offset, work
 
 

@@ -71,7 +71,7 @@ class Rounds:
         return 1 - left / self.most_left
 
     def _lane(self, node: Ints) -> Stack:
-        return stack_of(node[None], np.array([0, len(self.board.limit) - 1]), 0.0)
+        return stack_of(node[None], np.array([0, self.board.most]), 0.0)
 
     def _search(self, lanes: list[Stack], turn: float, deadline: float) -> None:
         boards = [self.board] + [copy_of(self.board) for _ in lanes[1:]]

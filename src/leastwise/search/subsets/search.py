@@ -34,15 +34,17 @@ class BestSubsets:
     criterion: Criterion
     top: int = 10
     by_size: bool = False
-    time_limit: float = 60
+    time_limit: float | None = None
 
     def rank(
         self, problem: Problem, progress: Callable[[float], None] | None = None, work_limit: int | None = None
     ) -> Ranking:
         """The best models. A `work_limit` takes the place of the time limit, and is reproducible."""
-        deadline = time.monotonic() + self.time_limit if work_limit is None else math.inf
+        deadline = (
+            time.monotonic() + (60 if self.time_limit is None else self.time_limit) if work_limit is None else math.inf
+        )
         scorer = self.criterion.on(problem)
-        board = empty_board(problem, scorer, self._places(), bool(self.by_size))
+        board = empty_board(problem, self.rules, scorer, self._places(), bool(self.by_size))
         design, response = design_of(problem, self.rules), as_rows(problem.y[:, None])
         rounds = Rounds(design, board, response, root_of(self.rules))
         run = Run(problem, self.rules, self.criterion, rounds, deadline, math.inf if work_limit is None else work_limit)

@@ -28,7 +28,7 @@ class Seeds:
     def walk_all(self) -> None:
         problem = self.problem
         starts = {"forward": self.rules.keep}
-        if self.rules.max_terms >= problem.terms and problem.largest[1] < problem.n:
+        if not problem.is_saturated:
             starts["backward"] = np.ones(problem.terms, dtype=bool)
         for direction, start in starts.items():
             # A walk in one direction follows the walk in both, until that first turns back.
@@ -60,7 +60,7 @@ class Seeds:
             without, left = position.moved(term, y, residuals, delicate)
             others = np.flatnonzero(self.rules.movable(without.model) & ~without.model)
             rss, p, _ = without.outcomes(others, y, left)
-            cost = scorer.cost(rss[:, 0] * (1 + 100 * TIE), p)
+            cost = np.where(p <= self.rules.max_coefficients, scorer.cost(rss[:, 0] * (1 + 100 * TIE), p), np.inf)
             self.report()
             self.work += 100_000 + 3 * problem.x.size
             yield flipped(without.model, others[cost.argmin()]) if cost.min() < end.cost[-1] else None
@@ -71,7 +71,11 @@ class Seeds:
         self.report()
         end = steps[-1]
         self.ends.append(end)
-        self.models += [step.model for step in steps] + [flipped(end.model, term) for term in end.terms]
-        self.rss += [step.rss[-1] for step in steps] + end.rss[:-1].tolist()
-        self.p += [step.p[-1] for step in steps] + end.p[:-1].tolist()
+        met = [(step.model, step.rss[-1], step.p[-1]) for step in steps]
+        met += [(flipped(end.model, term), end.rss[at], end.p[at]) for at, term in enumerate(end.terms)]
+        for model, rss, p in met:
+            if np.count_nonzero(model) <= self.rules.max_terms:
+                self.models.append(model)
+                self.rss.append(rss)
+                self.p.append(p)
         return steps

@@ -28,7 +28,7 @@ def no_series(root: Ints, factor: Factor) -> Series:
 def begin(design: Design, board: Board, series: Series, responses: Floats, which: int) -> int:
     """Clear the board for a response, and put the last winner on it. Returns the work."""
     board.filled[0], board.yardstick[0] = 0, series.yardsticks[which]
-    for size in range(len(board.limit)):
+    for size in range(board.most + 1):
         board.limit[size] = UNLIMITED
     if which == 0:
         return 0

@@ -33,7 +33,7 @@ def contenders(problem: Problem, rules: Rules, scorer: Scorer, responses: Floats
     forms, places = _forms(problem, rules, span)[allowed], span.T @ responses
     pairs = (places[:, None] * places).reshape(-1, responses.shape[1])
     p = models @ np.diff(problem.starts) + problem.intercept
-    slack, sizes = _MARGIN * squares(responses), np.unique(p)
+    slack, sizes = _MARGIN * squares(responses), np.unique(p[p <= rules.max_coefficients])
     rss = [forms[p == size] @ pairs for size in sizes]
     least = np.array([each.min(axis=0) for each in rss])
     ceiling = scorer.cost(least + 2 * slack, sizes[:, None]).min(axis=0)

@@ -56,7 +56,7 @@ def explore(
             if which >= len(series.chosen):
                 break
             work += begin(design, board, series, responses, which)
-            defer(stack, series.root, 0, len(board.limit) - 1, 0.0, 0.0, 0.0)
+            defer(stack, series.root, 0, board.most, 0.0, 0.0, 0.0)
         stack.height[0] -= 1
         at = stack.height[0]
         low, high, bound = stack.spans[at, 0], stack.spans[at, 1], stack.bounds[at, 0]
