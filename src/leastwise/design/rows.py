@@ -202,7 +202,8 @@ class Rows:
         return self if same else Rows(self.source, replace(self.sieve, marks_gaps=marks_gaps))
 
     def tally(self) -> Tally:
-        return self.source.reduce(self.sieve.request(), partial(_tally, self.sieve), operator.add)
+        tally: Tally = self.source.reduce(self.sieve.request(), partial(_tally, self.sieve), operator.add)
+        return tally
 
     def tally_of_first(self, count: int) -> Tally:
         request = self.sieve.request()

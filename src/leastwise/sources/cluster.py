@@ -18,7 +18,7 @@ from leastwise.errors import DataError, LeastwiseError
 from leastwise.files import FileTable, ReadOptions, open_table
 from leastwise.progress import Progress
 from leastwise.sources.chunk import Chunk, Part, chunk_rows, run, split
-from leastwise.sources.memory import PandasSource, pandas_array, with_pandas_input
+from leastwise.sources.memory import PandasSource, pandas_array, polars_series, with_pandas_input
 from leastwise.sources.source import Request, RowTask, Source
 from leastwise.sources.streams import FileSource
 from leastwise.sources.tables import Table
@@ -82,7 +82,7 @@ class DaskSource(Source):
     def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
         for partition in self.lazy_table(task).to_delayed():
             with self.naming_rows():
-                yield pl.from_pandas(partition.compute())
+                yield pl.DataFrame([polars_series(str(key), series) for key, series in partition.compute().items()])
 
     def whole_table(self, task: RowTask) -> Table:
         with self.naming_rows():
@@ -90,7 +90,7 @@ class DaskSource(Source):
 
     def lazy_table(self, task: RowTask) -> Table:
         self.reduce(task.request, bool, max)  # only to see that the data is unchanged
-        frame = self._frame if task.with_input else self._only(task.request.columns)
+        frame = self._frame if task.with_input else self._only([*dict.fromkeys([*task.keep, *task.request.columns])])
         empty = with_pandas_input(frame._meta, task, dict.fromkeys(task.names, np.zeros(0)))
         return frame.map_partitions(_PartitionTable(task, self._starts), meta=empty)
 

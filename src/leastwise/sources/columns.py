@@ -104,6 +104,11 @@ def relabelled(codes: Ints, labels: list[str], ranks: Sequence[Any]) -> Coded:
     return Coded(codes, list(rank_of), list(rank_of.values()))
 
 
+def zone_name(zone: datetime.tzinfo) -> str:
+    """A zone as Polars and zoneinfo name it."""
+    return str(getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC")
+
+
 def kind_of(array: Any) -> str:
     """One of number, text, boolean, date, datetime and duration; else a word for the unusable type."""
     dtype = array.dtype

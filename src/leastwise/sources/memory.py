@@ -4,6 +4,7 @@ import datetime
 import decimal
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import polars as pl
 
 from leastwise.errors import DataError
 from leastwise.files import Fault
-from leastwise.sources.columns import kind_of
+from leastwise.sources.columns import as_factor, kind_of, to_column, zone_name
 from leastwise.sources.source import RowTask, Source
 from leastwise.sources.tables import Table, make_table
 
@@ -54,10 +55,13 @@ class PandasSource(Source):
         if self.size * len(keys) < _SMALL_CELLS and _PLAIN_TYPES.issuperset(frame.dtypes.values):
             self._arrays = dict(zip(map(str, keys), frame.to_numpy(float, copy=True).T, strict=True))
 
+    def _pandas_series(self, name: str) -> Any:
+        series = self._frame[self._keys[name]]
+        return series.iloc[:, 0] if series.ndim > 1 else series
+
     def _array(self, name: str) -> Any:
         if name not in self._arrays:
-            series = self._frame[self._keys[name]]
-            self._arrays[name] = pandas_array(series.iloc[:, 0] if series.ndim > 1 else series)
+            self._arrays[name] = pandas_array(self._pandas_series(name))
         return self._arrays[name]
 
     def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, Mapping[str, Any]]]:
@@ -95,6 +99,14 @@ class PandasSource(Source):
             return super().labels(rows)
         return [f"{'' if self._has_named_rows else 'row '}{label}" for label in self._frame.index[list(rows)]]
 
+    def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
+        # Whole columns, since the type of Python objects could differ from one chunk to the next.
+        given = [polars_series(name, self._pandas_series(name)) for name in task.copied(self.names)]
+        start = 0
+        for made in super().frames(replace(task, with_input=False, keep=())):
+            yield pl.DataFrame([*(series.slice(start, made.height) for series in given), *made.get_columns()])
+            start += made.height
+
     def whole_table(self, task: RowTask) -> Table:
         if not self.pandas:
             return super().whole_table(task)
@@ -111,7 +123,29 @@ def pandas_array(series: Any) -> Any:
 def with_pandas_input(frame: Any, task: RowTask, made: Mapping[str, Any]) -> Table:
     if task.with_input:
         return frame.drop(columns=list(made), errors="ignore").assign(**made)
-    return make_table(made, pandas=True, index=frame.index)
+    keys = {str(key): key for key in frame.columns}
+    kept = {keys[name]: frame[keys[name]].array for name in task.keep}
+    return make_table({**kept, **made}, pandas=True, index=frame.index)
+
+
+def polars_series(name: str, series: Any) -> pl.Series:
+    """A pandas Series with its type. Polars' own conversion needs pyarrow, and fails on periods and mixed objects."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return _series(name, series.to_numpy())[0].set(pl.Series(series.isna().to_numpy()), None)
+    if zone := getattr(dtype, "tz", None):
+        return polars_series(name, series.dt.tz_convert(None)).dt.convert_time_zone(zone_name(zone))
+    if dtype.name == "category":
+        factor = as_factor(to_column(series.array, name))
+        return pl.Series(name, [*factor.labels, None], pl.Enum(factor.labels)).gather(factor.codes)
+    if hasattr(dtype, "pyarrow_dtype"):
+        return pl.Series(name, series.array.__arrow_array__())
+    if hasattr(dtype, "numpy_dtype"):
+        filled = pl.Series(name, series.to_numpy(dtype.numpy_dtype, na_value=0))
+        return filled.set(pl.Series(series.isna().to_numpy()), None)
+    cells = series if dtype == np.dtype(object) else series.astype("string")
+    made = _series(name, cells.to_numpy(object, na_value=None))[0]
+    return made.cast(pl.String) if made.null_count() == len(made) else made
 
 
 def from_dict(data: Mapping[Any, Any]) -> Source:

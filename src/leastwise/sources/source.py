@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
@@ -15,7 +15,7 @@ import polars as pl
 from leastwise import limits
 from leastwise.core.arrays import Floats
 from leastwise.core.threads import in_order
-from leastwise.errors import DataError, FormulaError, suggestion
+from leastwise.errors import DataError, FormulaError, LeastwiseError, suggestion
 from leastwise.files import Fault, Revised, write_table
 from leastwise.progress import Progress
 from leastwise.sources.chunk import BadRow, Chunk, Part, chunk_rows, run, split
@@ -41,6 +41,11 @@ class RowTask:
     compute: Callable[[Chunk], Columns]
     names: Sequence[str]
     with_input: bool = False
+    keep: Sequence[str] = ()  # the input's columns to copy, if not all
+
+    def copied(self, names: Iterable[str]) -> list[str]:
+        """Those of the input's columns that go to the front of the table."""
+        return [name for name in dict.fromkeys(names if self.with_input else self.keep) if name not in self.names]
 
 
 class Source(ABC):
@@ -52,7 +57,6 @@ class Source(ABC):
     paths: tuple[Path, ...] = ()
     row_labels: str | None = None
     notes: Sequence[str] = ()
-    blank: Collection[str] = ()
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names: dict[str, None] = {}
@@ -144,14 +148,18 @@ class Source(ABC):
 
     def per_row(self, task: RowTask, output: Output = None, lazy: bool = False, inputs: Sequence[Path] = ()) -> Table:
         """The task's table: in memory, lazy, or (giving None) written to a file as it is made."""
-        read = tuple(self.names) if task.with_input else task.request.columns
-        self.settle(read)
+        for name in task.keep:
+            if self.require(name, "keep") in task.names:
+                raise LeastwiseError(f"Cannot keep {name!r}: the result has a column of that name. Rename it first.")
+        self.check_faults(Request(tuple(task.keep), frozenset(task.keep)))
+        copied = task.copied(self.names)
+        self.settle([*copied, *task.request.columns])
         if output is not None:
             write_table(self.frames(task), output, (*self.paths, *inputs))
             return None
         if lazy:
             return self.lazy_table(task)
-        self.check_room(len(task.names) + len(read) * task.with_input)
+        self.check_room(len(task.names) + len(copied))
         return self.whole_table(task)
 
     def settle(self, columns: Sequence[str]) -> None:  # noqa: B027 - most sources know their types
@@ -169,8 +177,9 @@ class Source(ABC):
         return self.reduce(Request(()), _size, int.__add__) if self.size is None else self.size
 
     def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
-        read = list(self.names) if task.with_input else ()
-        return self._map(task.request, partial(row_frame, task), read)
+        copied = task.copied(self.names)
+        read = list(dict.fromkeys([*copied, *task.request.columns]))
+        return self._map(task.request, partial(_row_frame, task, copied), read)
 
     def whole_table(self, task: RowTask) -> Table:
         return pl.concat(self.frames(task), how="vertical_relaxed")
@@ -226,12 +235,9 @@ class Source(ABC):
         return [found.get(row, f"row {row}") for row in rows]
 
 
-def row_frame(task: RowTask, chunk: Chunk) -> pl.DataFrame:
+def _row_frame(task: RowTask, copied: Sequence[str], chunk: Chunk) -> pl.DataFrame:
     made: pl.DataFrame = make_table(task.compute(chunk))
-    if not task.with_input:
-        return made
-    given = [pl.Series(name, array) for name, array in chunk.arrays.items() if name not in task.names]
-    return pl.DataFrame([*given, *made.get_columns()])
+    return pl.DataFrame([*(chunk.arrays[name].alias(name) for name in copied), *made.get_columns()])
 
 
 def _size(chunk: Chunk) -> int:

@@ -55,12 +55,7 @@ class FileSource(_FrameStream):
 
     def _refresh(self) -> None:
         table = self._table
-        self.schema, self.faults, self.notes, self.blank = (
-            table.schema,
-            table.faults,
-            table.notes,
-            table.blank,
-        )
+        self.schema, self.faults, self.notes = table.schema, table.faults, table.notes
 
     def check_faults(self, request: Request) -> None:
         self._refresh()
