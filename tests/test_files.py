@@ -293,6 +293,9 @@ def test_paths(save, tmp_path, monkeypatch):
     assert read(tmp_path / "part*.csv")["x"].to_list() == [1, 2, 10]
     with pytest.raises(DataError, match=r"Did you mean 'part10\.csv'"):
         read(tmp_path / "prt10.csv")
+    assert read(tmp_path)["x"].to_list() == [1, 2, 10]
+    assert read(tmp_path / "part[12].csv")["x"].to_list() == [1, 2]
+    save("x\n", "notes.txt")
     with pytest.raises(DataError, match="folder"):
         read(tmp_path)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))

@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from leastwise.errors import DataError
-from leastwise.files import Revised, formats, open_table, table, text
+from leastwise.files import Revised, columnar, open_table, table, text
 
 ROWS = 300
 
@@ -21,7 +21,7 @@ def streamed(monkeypatch):
         monkeypatch.setattr(table, "SMALL_BYTES", 0)
         for name, size in [("HEAD_BYTES", 400), ("PIECE_BYTES", 500), ("_TAIL_BYTES", 100)]:
             monkeypatch.setattr(text, name, size)
-        monkeypatch.setattr(formats, "_WINDOW_BYTES", 4000)
+        monkeypatch.setattr(columnar, "_WINDOW_BYTES", 4000)
         opened = open_table(path)
         assert opened.frame is None
         return opened

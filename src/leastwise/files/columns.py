@@ -5,18 +5,22 @@ blocks again always ends at one answer, and it is the same however the rows were
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
 from leastwise.errors import listed
-from leastwise.files.options import MISSING_AMONG_NUMBERS, ReadOptions
+from leastwise.files.arrow import as_labels, united
+from leastwise.files.evidence import Clues, Part
+from leastwise.files.options import FILE_MARKS, MISSING_AMONG_NUMBERS, ReadOptions
 from leastwise.files.origins import Block, Notes
 from leastwise.files.spellings import (
     UNIT,
     is_date,
     is_number,
+    is_season,
     parse_dates,
     parse_numbers,
     plain_dates,
@@ -29,10 +33,11 @@ Readings = dict[bool | None, pl.Series]  # the values under each reading; under 
 _PROBE = 60  # values that decide what a column mostly holds
 _KINDS: dict[str, Callable[[str], object]] = {
     "number": is_number,
-    "date": is_date,
+    "date": lambda value: is_date(value) and not is_season(value),
     "truth": lambda value: value.lower() in ("true", "false"),
 }
-_could_be_grouped = re.compile(r"[-+]?(\d+|[1-9]\d{0,2}\.\d{3})$").match
+_is_rare_mark = re.compile(MISSING_AMONG_NUMBERS).match
+_fits_either_mark = re.compile(r"[^.]*|[-+]?[1-9]\d{0,2}\.\d{3}").fullmatch
 
 
 @dataclass(frozen=True)
@@ -45,36 +50,45 @@ class Fault:
 
 
 class Column:
-    def __init__(self, name: str, options: ReadOptions) -> None:
-        self.name, self.options = name, options
+    def __init__(self, name: str, options: ReadOptions, known: Mapping[str, Any]) -> None:
+        self.name, self.options, self.known = name, options, known
         self.dtype: pl.DataType | None = None  # until there is a value
-        self.kind: str | None = None  # what its text spells, if not words
-        self.readings = [True, False]  # those that fit every value so far
-        self.doubt: tuple[str, int] | None = None  # the first value on which they differ, and its row
+        self.kind: str | None = known.get("kind")  # what its text spells
         self.fault: Fault | None = None
         self.plain = True  # whether its numbers have no signs or marks to remove
+        self.doubted = False  # whether the two readings differ on some value
         self.unit: str | None = None
-        self.declared: pl.DataType = pl.Float64()  # its type if it stays empty
+        self.marks: set[str] = set()  # those of FILE_MARKS that it holds
+        self.declared: pl.DataType = pl.String() if self.kind == "text" else pl.Float64()  # if it stays empty
         self.notes: Notes = {}
         self._probe: list[str] = []
-        self._ambiguity: Fault | None = None
 
-    def learn(self, cells: pl.Series, block: Block) -> Readings:
+    def learn(self, cells: pl.Series, block: Block, part: Part) -> Readings:
+        if self.known.get("kind") == "text" and cells.dtype.is_numeric():
+            cells = as_labels(self._without_marks(cells))
         if cells.dtype != pl.String or block.header.typed:
             cells = self._without_marks(cells, block.header.typed)
             self._widen(cells, block)
             if block.header.typed and cells.dtype != pl.Null:
                 self.declared = cells.dtype
             return {None: cells}
-        if self.kind in (None, "number") and not self._probe and (found := self._learn_plain(cells, block)):
+        if self.name in block.neutral and self.kind in (None, "number"):
+            readings = self._learn_text(block.neutral[self.name], block, part)
+            return readings | {None: without_marks(trimmed(cells), self.options.marks)}
+        return self._learn_text(cells, block, part)
+
+    def _learn_text(self, cells: pl.Series, block: Block, part: Part) -> Readings:
+        if self.kind in (None, "number") and not self._probe and (found := self._learn_plain(cells, block, part)):
             return found
-        text = _without(trimmed(cells), self.options.marks)
+        text = without_marks(trimmed(cells), self.options.marks)
         if text.null_count() == len(text):
             return {None: text}
+        if self.options.missing is None and (marked := text.is_in(FILE_MARKS)).any():
+            self.marks.update(text.filter(marked).unique())
         if self.kind is None and len(self._probe) < _PROBE:
             self._choose_kind(text, cells)
         if self.kind in ("number", "date") and not self.fault:
-            return {**self._learn_spelled(text, block), None: text}
+            return {**self._learn_spelled(text, block, part), None: text}
         if self.kind == "truth":
             lower = text.str.to_lowercase()
             if lower.is_in(["true", "false"]).all():
@@ -86,24 +100,23 @@ class Column:
 
     def _choose_kind(self, text: pl.Series, cells: pl.Series) -> None:
         present = text.drop_nulls()
-        self._probe += [v for v in _spread(present) if v not in MISSING_AMONG_NUMBERS]
+        self._probe += [v for v in _spread(present) if not _is_rare_mark(v)]
         distinct = set(self._probe)
         for kind, fits in _KINDS.items():
             fitting = set(filter(fits, distinct))
             if 2 * sum(value in fitting for value in self._probe) > len(self._probe):
                 self.dtype = None if self.dtype == pl.String and not self.fault else self.dtype
-                self._set_kind(kind)
+                self.kind, self._probe = kind, []
                 return
         is_code = distinct and all(len(value) == 2 and value.isupper() for value in distinct)
         if is_code and "NA" in self.options.marks and (cells == "NA").any():
             self.notes[f"NA in {self.name} was read as missing. If it is a code, give missing=['']."] = True
 
-    def _set_kind(self, kind: str) -> None:
-        self.kind, self._probe = kind, []
-        given = {"number": self.options.decimal_point, "date": self.options.day_first}.get(kind)
-        self.readings = [True, False] if given is None else [given]
+    def _clues(self, part: Part) -> Clues:
+        given = self.options.decimal_point if self.kind == "number" else self.options.day_first
+        return part.clues.setdefault(self.name, Clues([True, False] if given is None else [given]))
 
-    def _learn_plain(self, text: pl.Series, block: Block) -> Readings | None:
+    def _learn_plain(self, text: pl.Series, block: Block, part: Part) -> Readings | None:
         """The quick way, for plain numbers that need no second reading."""
         if self.fault or self.unit == "%" or text.null_count() == len(text):
             return None
@@ -112,29 +125,29 @@ class Column:
         numbers = self._without_marks(numbers)
         if numbers.null_count() == len(numbers):
             return None
-        if self.kind is None:
-            self._set_kind("number")
-        if numbers.dtype.is_float() and False in self.readings:
-            if True not in self.readings or all(map(_could_be_grouped, _spread(text.drop_nulls()))):
+        self.kind = "number"
+        if numbers.dtype.is_float() and False in (clues := self._clues(part)).readings:
+            if True not in clues.readings or all(map(_fits_either_mark, _spread(text.drop_nulls()))):
                 return None
-            self.readings = [True]
+            clues.readings = [True]
         self._widen(numbers, block)
         return {None: text, True: numbers, False: numbers}
 
-    def _learn_spelled(self, text: pl.Series, block: Block) -> Readings:
-        if self.kind == "number" and (quick := self._learn_plain(text, block)):
+    def _learn_spelled(self, text: pl.Series, block: Block, part: Part) -> Readings:
+        if self.kind == "number" and (quick := self._learn_plain(text, block, part)):
             return quick
         if self.kind == "date" and (dates := plain_dates(text)) is not None:
             self._widen(dates := self._without_marks(dates), block)
             return {True: dates, False: dates}
         if self.kind == "date" and text.head(_PROBE).str.contains(r"^\d\d-\d\d-\d\d\b").any():
             self.notes[f"In {self.name}, the year was taken to be the last two digits of each date."] = True
-        if self.options.missing is None and len(marks := text.filter(text.is_in(MISSING_AMONG_NUMBERS))):
+        if self.options.missing is None and len(marks := text.filter(text.str.contains(MISSING_AMONG_NUMBERS))):
             found = listed(map(repr, marks.unique(maintain_order=True)))
             self.notes[f"In {self.name}, {found} was read as missing."] = True
-            text = _without(text, list(MISSING_AMONG_NUMBERS))
+            text = without_marks(text, marks.unique().to_list())
+        clues = self._clues(part)
         parse = parse_numbers if self.kind == "number" else parse_dates
-        parsed = {reading: parse(text, reading) for reading in self.readings}
+        parsed = {reading: parse(text, reading) for reading in clues.readings}
         best = min(parsed.values(), key=pl.Series.null_count)
         stray = text.is_not_null() & best.is_null()
         if self.kind == "number" and not stray.any() and (self.unit or plain_numbers(text) is None):
@@ -148,14 +161,14 @@ class Column:
                 "if the column holds categories, use factor()."
             )
             return {}
-        self.readings = [reading for reading in parsed if parsed[reading].null_count() == text.null_count()]
-        if len(self.readings) == 2 and not self.doubt and (differ := parsed[True] != parsed[False]).any():
+        clues.readings = [reading for reading in parsed if parsed[reading].null_count() == text.null_count()]
+        if len(clues.readings) == 2 and not clues.doubt and (differ := parsed[True] != parsed[False]).any():
             row = differ.arg_true()[0]
-            self.doubt = text[row], block.start + row
-        for reading in self.readings:
+            clues.doubt, self.doubted = (text[row], block.start + row), True
+        for reading in clues.readings:
             parsed[reading] = self._without_marks(parsed[reading])
-        self._widen(parsed[self.readings[0]], block)
-        return {reading: parsed[reading] for reading in self.readings}
+        self._widen(parsed[clues.readings[0]], block)
+        return {reading: parsed[reading] for reading in clues.readings}
 
     def _other_unit(self, text: pl.Series, numbers: pl.Series) -> pl.Series:
         """Which values are in another unit than the rest: dollars among euros, or 0.12 beside 12%."""
@@ -163,16 +176,15 @@ class Column:
         self.unit = self.unit or next(iter(units.drop_nulls()), None)
         if self.unit:
             self.notes[f"The {self.unit} signs in {self.name} were dropped."] = False
+        if self.known and self.unit != (before := self.known.get("unit")) and (before or self.unit == "%"):
+            return units.is_not_null()
         other = units.ne_missing("%") & (numbers != 0) if self.unit == "%" else units != (self.unit or "")
         return other.fill_null(False)
 
     def _without_marks(self, values: pl.Series, typed: bool = False) -> pl.Series:
         """Null for the missing marks of a column that is already parsed; dates for mere midnights."""
-        if self.options.missing and values.dtype == pl.String:
-            return _without(values, list(self.options.missing))
-        if self.options.missing and values.dtype.is_numeric():
-            codes = pl.Series(self.options.missing).cast(pl.Float64, strict=False).drop_nulls()
-            values = values.set(values.cast(pl.Float64).is_in(codes.to_list()), None)
+        if self.options.missing:
+            values = without_marks(values, self.options.missing)
         if typed:
             return values
         if values.dtype.is_float() and values.is_nan().any():
@@ -192,6 +204,8 @@ class Column:
         elif {old.base_type(), new.base_type()} <= {pl.Date, pl.Datetime}:
             zoned = any(getattr(dtype, "time_zone", None) for dtype in (old, new))
             self.dtype = pl.Datetime("us", "UTC" if zoned else None)
+        elif isinstance(old, pl.Enum) and isinstance(new, pl.Enum):
+            self.dtype = pl.Enum(united(old.categories.to_list(), new.categories.to_list()))
         elif {old.base_type(), new.base_type()} <= {pl.String, pl.Categorical, pl.Enum, pl.Boolean}:
             self.dtype = pl.String()
         elif old.base_type() == new.base_type() == pl.Duration:
@@ -203,28 +217,34 @@ class Column:
     def _refuse(self, message: str) -> None:
         self.fault, self.dtype, self.notes = Fault(message, usable_as_text=True), pl.String(), {}
 
-    def reading_note(self, reading: bool) -> Notes:
-        if self.kind == "date" and (self.doubt or len(self.readings) == 1) and self.options.day_first is None:
+    def reading_note(self, reading: bool, doubt: tuple[str, int] | None) -> Notes:
+        if self.kind == "date" and self.options.day_first is None:
             return {f"The dates in {self.name} have the {'day' if reading else 'month'} first.": False}
         if self.kind == "number" and not reading and self.options.decimal_point is None:
             return {"Numbers have decimal commas.": False}
-        if self.kind == "number" and self.doubt and not self.plain:
-            return {f"The commas in {self.name} were read as thousands marks.": False} if reading else {}
+        if self.kind == "number" and reading and doubt and "," in doubt[0]:
+            return {f"The commas in {self.name} were read as thousands marks.": False}
         return {}
 
-    def ambiguity(self, locate: Callable[[int], str]) -> Fault | None:
-        if self.doubt and not self._ambiguity:
-            advice = "the mark could set off decimals or thousands. Give decimal=',' or decimal='.'"
-            if self.kind == "date":
-                advice = "the day or the month could come first. Give day_first=True or day_first=False"
-            message = f"The column {self.name} has {self.doubt[0]!r} in {locate(self.doubt[1])}, where {advice}."
-            self._ambiguity = Fault(message, usable_as_text=True, ambiguous=True)
-        return self._ambiguity
+    def ambiguity(self, value: str, place: str) -> Fault:
+        advice = "the mark could set off decimals or thousands. Give decimal=',' or decimal='.'"
+        if self.kind == "date":
+            advice = "the day or the month could come first. Give day_first=True or day_first=False"
+        message = f"The column {self.name} has {value!r} in {place}, where {advice}."
+        return Fault(message, usable_as_text=True, ambiguous=True)
 
 
-def _without(text: pl.Series, marks: list[str]) -> pl.Series:
-    marked = text.is_in(marks)
-    return text.set(marked.fill_null(False), None) if marked.any() else text
+def without_marks(values: pl.Series, marks: Sequence[str]) -> pl.Series:
+    """Null for these marks. Among numbers, -99 is also -99.0."""
+    if values.dtype.is_numeric():
+        dtype = pl.Float32 if values.dtype == pl.Float32 else pl.Float64
+        codes = pl.Series(marks, dtype=pl.String).cast(dtype, strict=False).drop_nulls()
+        marked = values.cast(dtype).is_in(codes.implode())
+    elif values.dtype in (pl.String, pl.Categorical, pl.Enum):
+        marked = values.cast(pl.String).is_in(marks)
+    else:
+        return values
+    return values.zip_with(~marked.fill_null(False), values.clear(1)) if marked.any() else values
 
 
 def _spread(values: pl.Series) -> list[str]:

@@ -13,7 +13,16 @@ from itertools import islice, takewhile
 import polars as pl
 
 from leastwise.errors import DataError, counted
-from leastwise.files.layout import Row, find_footer, is_comment, read_header, usual_width
+from leastwise.files.layout import (
+    Row,
+    begins_table,
+    find_footer,
+    is_comment,
+    is_value,
+    read_header,
+    second_table,
+    usual_width,
+)
 from leastwise.files.options import MISSING, ReadOptions
 from leastwise.files.origins import Block, Header, Origin, Request
 from leastwise.files.spellings import PADDING, is_date, is_number
@@ -21,6 +30,7 @@ from leastwise.files.text import Text, count_byte
 
 _HEAD_LINES, _TAIL_LINES = 60, 12
 _ALIGNED, _NO_SEPARATOR = "  ", "\x1f"
+_is_comment_line = re.compile(r"#([ #]|\s*$)").match
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces", _ALIGNED: "spaces"}
 
 
@@ -33,15 +43,17 @@ def delimited_blocks(origin: Origin, options: ReadOptions, request: Request) -> 
             header.notes.update(text.notes)
             data = data[sum(map(len, islice(io.BytesIO(data), skipped))) :]
         if last:
-            data = _without_footer(data, separator, header)
+            data = _without_footer(data, separator, header, origin.name, whole=number == 0)
         piece = _Piece(data, separator, header, text, number, skipped)
         yield Block(piece.cells(request, options.marks), header, piece.where)
 
 
 def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
     """Each row, after the number of lines up to its end."""
+    if " " in separator:
+        lines = ("#\n" if _is_comment_line(line) else line for line in lines)
     if separator == _ALIGNED:
-        lines, separator = (re.sub(" {2,}", "\t", line.strip(" ")) for line in lines), "\t"
+        lines, separator = (re.sub(r"[ \t]{2,}", "\t", line.strip(" \t")) for line in lines), "\t"
     elif separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     if strict and separator != " ":
@@ -59,8 +71,8 @@ def _sample(lines: list[str], separator: str) -> list[tuple[int, Row]]:
 
 
 def _choose_separator(lines: list[str]) -> str:
-    """The one that gives rows of equal length whose cells hold no other separator."""
-    lines = [line for line in lines if line.strip() and not line.startswith("#")]
+    """Of those that divide most of the last lines, the one that leaves the cleanest cells. Spaces come last."""
+    lines = [line for line in lines if line.strip() and not is_comment([line])] or lines
     text = "".join(lines)
     present = [separator for separator in _SEPARATORS if separator in text]
     if len(present) == 1 and present[0] in lines[0] and present != [" "]:
@@ -68,20 +80,28 @@ def _choose_separator(lines: list[str]) -> str:
     if not present or (len(lines) > 1 and not re.search("[\t;|,]", lines[0]) and _are_single_values(lines)):
         return _NO_SEPARATOR
 
-    def score(separator: str) -> float:
+    def merit(separator: str) -> tuple[float, ...]:
         rows = [row for _, row in _sample(lines, separator)]
-        width = usual_width(rows)
+        body = rows[len(rows) // 2 :]
+        width, spaced = usual_width(body), " " in separator
         even = [row for row in rows if len(row) == width]
-        if width == 1 or (3 * len(even) < len(rows) and len(rows[0]) != width):
-            return 0
-        if " " in separator and not _spaces_could_separate(rows, width, quoted='" ' in text):
-            return 0
+        divided = sum(len(row) == width if spaced else len(row) > 1 for row in body)
+        if width == 1 or (2 * divided <= len(body) and (spaced or len(rows[0]) != width or len(even) < 2)):
+            return ()
+        if spaced and '" ' not in text and not _spaces_could_separate(rows, width):
+            return ()
         is_mixed = re.compile(f"[{''.join(set(',;|' + chr(9)) - {separator})}]").search
         cells = [cell for row in even[-8:] for cell in row[:50]]
-        whole = sum(not is_mixed(cell) or bool(is_number(cell)) for cell in cells) / len(cells)
-        return len(even) * (1 + whole) * (0.9 if " " in separator else 1)
+        whole = sum(not is_mixed(cell) or (is_value(cell) and cell[-1] != ",") for cell in cells) / len(cells)
+        # Cells such as "18.0 8 307" are columns that only spaces divide.
+        undivided = all(any(map(_holds_several_numbers, row[:50])) for row in (even[0], even[-1]))
+        return not undivided, not spaced, len(even) * (1 + whole)
 
-    return max([_NO_SEPARATOR, *present], key=score)
+    return max([_NO_SEPARATOR, *present], key=merit)
+
+
+def _holds_several_numbers(cell: str) -> bool:
+    return " " in cell and not is_value(cell) and sum(map(bool, map(is_number, cell.split()))) > 1
 
 
 def _are_single_values(lines: list[str]) -> bool:
@@ -90,35 +110,41 @@ def _are_single_values(lines: list[str]) -> bool:
     return all(map(is_date, cells)) or (" " not in lines[0].strip() and all(map(is_number, cells)))
 
 
-def _spaces_could_separate(rows: list[Row], width: int, quoted: bool) -> bool:
-    """One column of phrases has spaces too, so ask for numbers: below names, or with nothing else."""
-    numbers = [sum(map(bool, map(is_number, row))) for row in rows if len(row) >= max(2 - quoted, width - 1)]
-    return any(numbers) and (not all(numbers) or min(numbers) == width)
+def _spaces_could_separate(rows: list[Row], width: int) -> bool:
+    """One column of phrases has spaces too, so ask for numbers: several to a row, or below names."""
+    numbers = [sum(map(bool, map(is_number, row))) for row in rows if len(row) >= max(2, width - 1)]
+    return max(numbers) > 1 or (any(numbers) and not all(numbers))
 
 
 def _read_layout(head: bytes, options: ReadOptions, name: str) -> tuple[Header, str, int]:
     """The header, the separator and the number of lines above the first row of data."""
-    comments = sum(1 for _ in takewhile(lambda line: line.startswith(b"#"), io.BytesIO(head)))
-    count = _HEAD_LINES + max(comments, options.header_row or 0)
+    preamble = sum(1 for _ in takewhile(re.compile(rb"[#%!]|//|\s*$").match, io.BytesIO(head)))
+    count = _HEAD_LINES + max(preamble, options.header_row or 0)
     lines = [line.decode() for line in islice(io.BytesIO(head), count)]
-    separator = options.separator
+    separator, comment, notes = options.separator, "", {}
     if lines and (declared := re.match(r'"?sep=([\t -!#-~])"?\W*$', lines[0])):
         separator, lines[0] = separator or declared[1], "\n"
+    for index, line in enumerate(lines[:preamble]):
+        if _is_comment_line(line):
+            comment = line if line.startswith("# of") else line.lstrip("# ") or "\n"
+            lines[index] = comment if index + 1 == options.header_row else "\n"
+            notes["The comment lines above the table, which begin with #, are not rows."] = False
     separator = separator or _choose_separator(lines[max((options.header_row or 0) - 1, 0) :])
     sample = _sample(lines, separator)
     ends = [0, *(end for end, _ in sample)]
     rows = [row or [""] for _, row in sample]
     # An extra cell in each row is a row label, unless it could be half of a number with a decimal comma.
     labels = separator != "," or not any(line[:1].isdigit() for line in lines[-3:])
-    starts = [end + 1 for end in ends[:-1]]
-    header, first = read_header(rows, starts, options.header_row, "line", name, may_be_short=labels)
-    header.semicolons = separator == ";"
+    starts, names = [end + 1 for end in ends[:-1]], next((row for _, row in _sample([comment], separator)), [])
+    header, first = read_header(rows, starts, options.header_row, "line", name, labels, names, separator == " ")
+    header.separator = {_NO_SEPARATOR: "", _ALIGNED: " "}.get(separator, separator)
+    header.notes |= notes
     if not options.separator and separator not in (",", "\t", _NO_SEPARATOR):
         header.notes[f"The cells are separated by {_SEPARATORS.get(separator, repr(separator))}."] = False
     return header, separator, ends[first]
 
 
-def _without_footer(data: bytes, separator: str, header: Header) -> bytes:
+def _without_footer(data: bytes, separator: str, header: Header, name: str, whole: bool) -> bytes:
     start = len(data)
     for _ in range(_TAIL_LINES):
         start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1
@@ -126,7 +152,11 @@ def _without_footer(data: bytes, separator: str, header: Header) -> bytes:
     sample = _sample([line.decode() for line in lines], separator)
     if data.count(b'"', start) % 2 or not sample or sample[-1][0] < len(lines):  # these are not whole rows
         return data
-    end = find_footer([row for _, row in sample], header)
+
+    def earlier() -> list[Row]:
+        return [row for _, row in _sample(list(io.StringIO(data[:start].decode(), newline="")), separator)]
+
+    end = find_footer([row for _, row in sample], earlier, header, name, whole)
     while end and not sample[end - 1][1]:
         end -= 1
     if end == len(sample):
@@ -142,7 +172,7 @@ class _Piece:
     def cells(self, request: Request, marks: list[str]) -> pl.DataFrame:
         names = self.header.names
         as_text: dict[str, pl.DataType] = dict.fromkeys(names, pl.String())
-        plain = {name: dtype for name, dtype in request.plain.items() if name in as_text}
+        plain = {name: dtype for name, dtype in request.plain(self.header).items() if name in as_text}
         # Looking for missing marks slows Polars down, so that comes second.
         attempts = [(plain, None), (plain, marks)] if plain else []
         for dtypes, nulls in [*attempts, ({}, None)] if " " not in self.separator and self.data else []:
@@ -187,14 +217,18 @@ class _Piece:
 
     def _parse_carefully(self) -> Iterator[tuple[int, Row]]:
         """Each row of data, after the number of this piece's lines above it."""
-        width, above = len(self.header.names), 0
+        width, above, gap = len(self.header.names), 0, False
+        previous: Row = []
         try:
             for end, row in _rows(io.StringIO(self.data.decode(), newline=""), self.separator, strict=True):
                 if not any(row):
-                    self.header.notes["Empty rows were left out."] = False
+                    self.header.notes["Empty rows were left out."], gap = False, bool(previous)
                 elif is_comment(row) and (len(row) != width or (width > 1 and not any(row[1:]))):
                     self.header.notes["Comment lines, which begin with #, were left out."] = True
+                elif gap and begins_table(row, previous):
+                    raise second_table(self._line(above))
                 elif len(row) == width:
+                    previous, gap = row, gap and not any(row[1:])
                     yield above, row
                 else:
                     advice = (

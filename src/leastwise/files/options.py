@@ -7,10 +7,9 @@ from leastwise.errors import LeastwiseError
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL")
 # These can be real levels of a text column, so they count only among numbers and dates.
-MISSING_AMONG_NUMBERS = (
-    *("na", "Na", "N/a", "n.a.", "N.A.", "NAN", "NaT", "Null", "None", "none", "missing", r"\N"),
-    *(".", "..", "-", "--", "–", "—", "?", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
-)
+MISSING_AMONG_NUMBERS = r"^(?:(?i:n[./]?a\.?|na[nt]|null|none|missing)|\\N|[-–—.?*#]+|#[A-Z/0_]+[!?])$"
+# Once one of these stands among numbers, it is the file's mark for a missing value, in its text too.
+FILE_MARKS = ["?", ".", r"\N"]
 _SEPARATOR_NAMES = {r"\t": "\t", "tab": "\t", "space": " "}
 
 

@@ -1,8 +1,11 @@
-"""JSON: a document that holds records or columns, or one record a line."""
+"""Cells that each have a type of their own, as in a workbook; and JSON, as a document or as one record a line."""
 
 import json
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import date, time, timedelta
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -24,9 +27,7 @@ def json_blocks(origin: Origin, options: ReadOptions, request: Request) -> Itera
             raise DataError(f"There is bad JSON in line {error.lineno} of {origin.name}: {error.msg}.") from error
         yield from json_lines_blocks(origin, options, request)
         return
-    cells = _frame(_records(document, origin.name))
-    header = Header(cells.columns, notes=text.notes, sparse=True)
-    yield Block(cells, header, lambda row: f"record {row + 1} of {origin.name}")
+    yield _block(_records(document, origin.name), text, lambda row: f"record {row + 1} of {origin.name}")
 
 
 def json_lines_blocks(origin: Origin, options: ReadOptions, request: Request) -> Iterator[Block]:
@@ -38,28 +39,33 @@ def json_lines_blocks(origin: Origin, options: ReadOptions, request: Request) ->
     def where(piece: bytes, number: int, row: int) -> str:
         return line(number, [index for index, record in enumerate(piece.split(b"\n")) if record.strip()][row])
 
-    def parse(piece: bytes, number: int) -> pl.DataFrame:
+    def parse(piece: bytes, number: int) -> Block:
         with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException):
             cells = pl.read_ndjson(piece, infer_schema_length=None)
-            if not any(dtype.is_nested() for dtype in cells.dtypes):
-                return cells
+            # Polars turns a number among text into text, where a decimal comma beside it would cast doubt on it.
+            texts = (column for column in cells if column.dtype == pl.String)
+            if not any(d.is_nested() for d in cells.dtypes) and not any(
+                t.str.contains(r"^\D?[\d.]+,\d").any() for t in texts
+            ):
+                return Block(cells, _header(cells.columns, text), partial(where, piece, number))
         records = []
         for index, record in enumerate(piece.decode().split("\n")):
             try:
                 records += [{**json.loads(record)}] if record.strip() else []
             except (ValueError, TypeError) as error:
                 raise DataError(f"There is no whole JSON record in {line(number, index)}.") from error
-        return _frame(records)
+        return _block(records, text, partial(where, piece, number))
 
     for number, (piece, _) in enumerate(text.pieces()):
-        cells = parse(piece, number)
-        yield Block(cells, Header(cells.columns, notes=text.notes, sparse=True), partial(where, piece, number))
+        yield parse(piece, number)
 
 
 def _records(document: Any, name: str) -> list[dict[str, Any]]:
     if isinstance(document, list) and all(isinstance(record, dict) for record in document):
         return document
     if isinstance(document, dict):
+        if {"columns", "data"} <= document.keys() <= {"columns", "data", "index"}:  # pandas' orient="split"
+            return [dict(zip(map(str, document["columns"]), row, strict=True)) for row in document["data"]]
         values = list(document.values())
         tables = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
         if len(tables) == 1:
@@ -74,18 +80,47 @@ def _records(document: Any, name: str) -> list[dict[str, Any]]:
     raise DataError(f'{name} holds no table. It should be a list of records, as in [{{"x": 1}}, {{"x": 2}}].')
 
 
-def _frame(records: list[dict[str, Any]]) -> pl.DataFrame:
-    """Every value as text, so that numbers mixed with words are judged as in any other file."""
+def _header(names: list[str], text: Text) -> Header:
+    return Header(names, notes=text.notes, sparse=True, separator=",")  # its numbers have points, as a CSV's do
 
-    def spelled(value: object) -> str | None:
-        return value if value is None or isinstance(value, str) else json.dumps(value)
 
-    columns = []
-    for name in dict.fromkeys(key for record in records for key in record):
-        values = [record.get(name) for record in records]
+def _block(records: list[dict[str, Any]], text: Text, where: Callable[[int], str]) -> Block:
+    names = list(dict.fromkeys(key for record in records for key in record))
+    return stored_block({name: [r.get(name) for r in records] for name in names}, _header(names, text), where)
+
+
+def stored_block(columns: dict[str, list[Any]], header: Header, where: Callable[[int], str]) -> Block:
+    """Numbers and durations stay as they are stored. A mixed column is text, to be judged as in any other file."""
+    series, neutral = [], {}
+    for name, values in columns.items():
+        values = [None if value == "" else value for value in values]
         types = set(map(type, values)) - {type(None)}
-        if types == {float} or types == {int, float}:
-            columns.append(pl.Series(name, values, pl.Float64, strict=False))
+        if float in types and types <= {int, float}:
+            numbers = pl.Series(name, values, pl.Float64, strict=False)
+            whole = numbers.cast(pl.Int64, strict=False)
+            series.append(whole if whole.eq_missing(numbers).all() else numbers)
+        elif types and types <= {time, timedelta}:
+            series.append(pl.Series(name, [_since_midnight(v) if type(v) is time else v for v in values]))
         else:
-            columns.append(pl.Series(name, list(map(spelled, values)), pl.String))
-    return pl.DataFrame(columns)
+            series.append(pl.Series(name, list(map(written, values)), pl.String))
+            if float in types:
+                neutral[name] = pl.Series(name, list(map(_without_point, values)), pl.String)
+    return Block(pl.DataFrame(series), header, where, neutral=neutral)
+
+
+def written(value: object) -> str:
+    if isinstance(value, str | date | time | timedelta | None):
+        return "" if value is None else str(value).strip()
+    return json.dumps(value).removesuffix(".0")
+
+
+def _without_point(value: object) -> str:
+    """6.096 as 6096e-3, which is the same number in every spelling."""
+    if not isinstance(value, float) or not math.isfinite(value) or value.is_integer():
+        return written(value)
+    sign, digits, exponent = Decimal(repr(value)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+
+
+def _since_midnight(moment: time) -> timedelta:
+    return timedelta(hours=moment.hour, minutes=moment.minute, seconds=moment.second, microseconds=moment.microsecond)

@@ -7,7 +7,9 @@ import re
 import polars as pl
 
 PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
-UNIT = r"(?:US|[RCA])?\$|[€£¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł|Kč"
+# Ł is the byte of £ in Windows-1250, which a table of bare numbers cannot be told from.
+UNIT = r"(?:US|[RCA])?\$|[€£Ł¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł|Kč"
+FORMULA = r"'*(?:\s*[-=+@]|[\t\r])"
 _GAP = "[ \u00a0\u202f\u2009'’]"
 
 
@@ -37,18 +39,36 @@ _DATES = {
     r"(\d\d?)\. ?(\d\d?)\. ?(\d{4})": None,
     r"(\d\d)\.(\d\d)\.(\d\d)\b": None,  # 1.2.10 is more likely a version
 }
+# A month stands for its first day.
+_YEAR_IN_FULL = r"((?:18|19|20|21)\d\d)"
+_MONTHS_ALONE = {
+    rf"^{_YEAR_IN_FULL}[-/m](0[1-9]|1[0-2])$": "${1}-${2}-1",
+    rf"^(0?[1-9]|1[0-2])/{_YEAR_IN_FULL}$": "${2}-${1}-1",
+    rf"^{_MONTH}[- ]{_YEAR_IN_FULL}$": "1 ${1} ${2}",
+}
 _TIME = (
     r"(?:(?:t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))?"
     r"\s?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt|(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?)?$"
 )
-is_date = re.compile(f"{_WEEKDAY}(?:{'|'.join(_DATES)}){_TIME}", re.IGNORECASE).match
+is_date = re.compile("|".join([f"{_WEEKDAY}(?:{'|'.join(_DATES)}){_TIME}", *_MONTHS_ALONE]), re.IGNORECASE).match
 _is_iso = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:[\d.]+)?$").match
+
+
+def is_season(value: str) -> bool:
+    """Whether it names two years, as 2010-11 does."""
+    years = re.fullmatch(r"(\d{4})[-/](\d\d)", value)
+    return years is not None and (int(years[1]) + 1) % 100 == int(years[2])
 
 
 def trimmed(text: pl.Series) -> pl.Series:
     """Without padding, and with ordinary spaces, so that levels that look the same are the same."""
     cell = pl.first().str.replace_all("\u00a0", " ", literal=True)
-    return text.to_frame().select(cell.str.strip_chars(PADDING)).to_series()
+    return undefused(text.to_frame().select(cell.str.strip_chars(PADDING)).to_series())
+
+
+def undefused(text: pl.Series) -> pl.Series:
+    """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
+    return text.str.replace(f"^'({FORMULA})", "$1") if text.str.starts_with("'").any() else text
 
 
 def plain_numbers(text: pl.Series) -> pl.Series | None:
@@ -82,6 +102,8 @@ def plain_dates(text: pl.Series) -> pl.Series | None:
 def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
     """Datetimes, which are in UTC if any has a time zone."""
     cell = pl.first().str.to_lowercase()
+    for pattern, first_day in _MONTHS_ALONE.items():
+        cell = cell.str.replace(pattern, first_day)
     for pattern, order in _DATES.items():
         groups = order or ("321" if day_first else "312")
         cell = cell.str.replace(_WEEKDAY + pattern, "@" + "-".join(f"${{{group}}}" for group in groups))

@@ -1,14 +1,18 @@
 """One table from one file or many: held whole if it is small, else streamed through the same code."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from leastwise.errors import DataError, listed, suggestion
-from leastwise.files.columns import Column, Fault, Readings
-from leastwise.files.formats import choose_reader, rows_within
+from leastwise.files.columns import Column, Fault, Readings, without_marks
+from leastwise.files.evidence import Evidence, Part, Spelling
+from leastwise.files.formats import choose_reader
 from leastwise.files.options import ReadOptions
 from leastwise.files.origins import Block, Header, Notes, Origin, Paths, Request, find_origins, reading
 
@@ -24,23 +28,29 @@ class Revised(Exception):
 class FileTable:
     """The table in some files. See `open_table`."""
 
-    def __init__(self, origins: list[Origin], options: ReadOptions, hold: bool = False) -> None:
-        self._origins, self._options = origins, options
+    def __init__(self, origins: list[Origin], options: ReadOptions, known: Spelling, hold: bool = False) -> None:
+        if options.missing is None:
+            options = replace(options, missing=known["missing"]) if "missing" in known else options
+        self._origins, self._options, self._known = origins, options, known
         self.name = origins[0].name if len(origins) == 1 else listed((o.name for o in origins), 2)
         self.paths = tuple(origin.source for origin in origins if isinstance(origin.source, Path))
         self.schema: dict[str, pl.DataType] = {}
         self.faults: dict[str, Fault] = {}
         self.blank: set[str] = set()
         self.notes: list[str] = []
-        self.row_labels: str | None = None
+        self.index: list[str] = []  # columns of row labels, which are no predictors
+        self.row_labels: str | None = None  # the first of them
+        self.unordered: set[str] = set()  # Enums whose levels are not a ranking
         self.frame: pl.DataFrame | None = None
         self._header = Header([])
         self._columns: dict[str, Column] = {}
-        self._chosen: dict[str, bool | None] = {}  # the reading of each column; None leaves it as it is
-        self._undecided: set[str] = set()  # columns on which two readings differ
-        self._exhausted: set[str] = set()  # columns that have been read to the end
-        self._plain: dict[str, pl.DataType] = {}
-        self._has_commas = False  # whether some column must have decimal commas
+        self._parts = [Part(number) for number in range(len(origins))]
+        self._evidence = Evidence(known)
+        self._marks: set[str] = set(known.get("marks", ()))  # what stands for a missing value among the numbers
+        self._open: set[str] = set()  # columns that the others may help to read
+        self._ambiguous: dict[str, Fault] = {}
+        self._revisions = 0  # how often a reading has been changed after its use
+        self._reading_notes: dict[str, Notes] = {}
         self._notes: Notes = {}
         with reading(origins[0].name):
             hold = hold or len(self.paths) < len(origins) or not choose_reader(origins[0])[1]
@@ -54,6 +64,32 @@ class FileTable:
             has_rows = len(self.frame) > 0
         if not has_rows:
             raise DataError(f"{self.name} has no rows of data.")
+
+    @property
+    def spelling(self) -> dict[str, Any]:
+        """How the columns have been read so far, as JSON that `open_table` takes as `known`.
+
+        "columns" gives each its "kind" (text, number or date), any "unit", and its "readings" for each separator.
+        "missing" is that option, and "marks" are the missing marks that text took over from the numbers.
+        """
+        columns: dict[str, dict[str, Any]] = {}
+        for name, dtype in self.schema.items():
+            unit = self._columns[name].unit
+            if name in self.blank:
+                continue
+            if dtype in (pl.String, pl.Categorical, pl.Enum):
+                columns[name] = {"kind": "text"}
+            elif dtype.is_numeric() or dtype in (pl.Date, pl.Datetime):
+                kind = "number" if dtype.is_numeric() else "date"
+                readings = self._evidence.describe(self._parts, name, kind, unit)
+                columns[name] = _present(kind=kind, unit=unit, readings=readings)
+        missing = {} if self._options.missing is None else {"missing": list(self._options.missing)}
+        return {"columns": columns, **missing, **_present(marks=sorted(self._marks))}
+
+    def openers(self) -> list[Callable[[], "FileTable"]]:
+        """For each file, a function that can be pickled and opens it alone, as a part of this table."""
+        known = self.spelling
+        return [partial(FileTable, [origin], self._options, known) for origin in self._origins]
 
     def head(self, columns: Sequence[str], n: int) -> pl.DataFrame:
         """The first rows of these columns."""
@@ -81,7 +117,7 @@ class FileTable:
         # Columns that are empty so far are watched too: a caller leaves them out only because they are empty.
         watched = frozenset(columns).union(name for name, c in self._columns.items() if c.dtype is None)
         before = self._state(watched)
-        for block, values in self._learn(watched):
+        for block, values in self._learn(watched if self._open.isdisjoint(columns) else None):
             if self._state(watched) != before:
                 raise Revised
             yield from _split(self._deliver(block, values, columns))
@@ -110,87 +146,143 @@ class FileTable:
 
     def _blocks(self, origin: Origin, request: Request) -> Iterator[Block]:
         with reading(origin.name):
-            yield from choose_reader(origin)[0](origin, self._options, request)
+            for block in choose_reader(origin)[0](origin, self._options, request):
+                for name, value in origin.partition.items():
+                    if name not in block.header.names:
+                        block.header = replace(block.header, names=[*block.header.names, name])
+                        block.cells = block.cells.hstack([value.new_from_index(0, len(block.cells))])
+                yield block
 
     def _learn(self, wanted: frozenset[str] | None) -> Iterator[tuple[Block, dict[str, Readings]]]:
-        """One pass over the files, which brings the schema up to date with each block before giving it."""
+        """One pass over the files, which brings the schema up to date with each block before giving it.
+
+        Each column comes under None as it stands, and under True as it is to be read.
+        """
         rows = 0
-        for origin in self._origins:
-            for block in self._blocks(origin, Request(wanted, self._plain)):
-                block.start, rows = rows, rows + len(block.cells)
+        used: list[dict[str, bool | None]] = [{} for _ in self._parts]  # the readings that values have depended on
+        for origin, part, relied_on in zip(self._origins, self._parts, used, strict=True):
+            for block in self._blocks(origin, Request(wanted, partial(self._plain, part, relied_on))):
+                block.start, rows, part.separator = rows, rows + len(block.cells), block.header.separator
                 self._match_columns(block.header, origin.name)
                 with reading(origin.name):
                     values = {
-                        cells.name: self._columns[cells.name].learn(cells, block)
+                        cells.name: self._columns[cells.name].learn(cells, block, part)
                         for cells in block.cells
                         if wanted is None or cells.name in wanted
                     }
-                self._decide()
+                self._choose_readings(part, values, relied_on)
+                self._update_schema()
                 yield block, values
-        self._exhausted.update(self._columns if wanted is None else wanted)
-        if self._undecided:
-            self._decide()
+        self._review(used)
+
+    def _reading(self, part: Part, name: str) -> bool | None:
+        column = self._columns[name]
+        return self._evidence.choose(part, name, str(column.kind), column.unit)
+
+    def _plain(self, part: Part, used: dict[str, bool | None], header: Header) -> dict[str, pl.DataType]:
+        """The columns that Polars may parse as numbers itself, which is much quicker."""
+        part.separator = header.separator
+        numbers = (name for name, c in self._columns.items() if c.kind == "number" and c.plain and c.dtype)
+        plain = {name: self.schema[name] for name in numbers if name not in self.faults and self._reading(part, name)}
+        used.update(dict.fromkeys(plain, True))
+        return plain
+
+    def _choose_readings(self, part: Part, values: dict[str, Readings], used: dict[str, bool | None]) -> None:
+        clues = {name: found for name, found in part.clues.items() if not self._columns[name].fault}
+        for name, found in clues.items():
+            if len(found.readings) == 1:
+                self._evidence.add(part, name, str(self._columns[name].kind), found.readings[0])
+        self._check_readings(part, used)
+        for name, found in clues.items():
+            if name in values and (found.doubt or len(found.readings) == 1):
+                chosen = self._reading(part, name)
+                if found.doubt:
+                    used[name] = chosen
+                if chosen is None:
+                    self._open.add(name)
+                else:
+                    note = self._columns[name].reading_note(chosen, found.doubt)
+                    self._reading_notes[name] = self._reading_notes.get(name, {}) | note if part.number else note
+                if chosen is False and False in values[name]:
+                    values[name][True] = values[name][False]
+
+    def _check_readings(self, part: Part, used: dict[str, bool | None]) -> None:
+        if any(self._reading(part, name) != chosen for name, chosen in used.items()):
+            self._revisions += 1
+            used.clear()
+
+    def _review(self, used: list[dict[str, bool | None]]) -> None:
+        """With all the evidence in, a reading that is still open is a fault."""
+        before = dict(self._ambiguous)
+        for name in {name for readings in used for name in readings}:
+            self._ambiguous.pop(name, None)
+        for part, readings in zip(self._parts, used, strict=True):
+            for name in readings:
+                doubt = part.clues[name].doubt if name in part.clues else None
+                if doubt and name not in self._ambiguous and self._reading(part, name) is None:
+                    column = self._columns[name]
+                    self._ambiguous[name] = before.get(name) or column.ambiguity(doubt[0], self.locate(doubt[1]))
+            self._check_readings(part, readings)
+        if self._ambiguous != before:
+            self._update_schema()
 
     def _match_columns(self, header: Header, name: str) -> None:
         known = self._header
         if not self._columns:
-            known.row_labels = self.row_labels = header.row_labels
-            known.semicolons, known.sparse = header.semicolons, header.sparse
+            self.index, self.row_labels, known.sparse = header.index, next(iter(header.index), None), header.sparse
         elif not (header.sparse and known.sparse):
             first, own = self._origins[0].name, set(header.names)
-            optional = known.unnamed | header.unnamed | {"__index_level_0__"}
+            optional = {*known.unnamed, *header.unnamed, *self.index, *header.index}
             for lacking, having, absent in [
                 (name, first, [n for n in self._columns if n not in own and n not in optional]),
                 (first, name, [n for n in header.names if n not in self._columns and n not in optional]),
             ]:
                 if absent:
                     raise DataError(f"{lacking} has no column {listed(absent)}, but {having} has.")
+            self.index = list(dict.fromkeys([*self.index, *header.index]))
         for new in (n for n in header.names if n not in self._columns):
-            self._columns[new] = Column(new, self._options)
+            self._columns[new] = Column(new, self._options, self._known.get("columns", {}).get(new, {}))
+        self.unordered |= header.unordered
         known.unnamed |= header.unnamed
-        known.repeated |= header.repeated
+        known.unusable |= header.unusable
         known.notes |= header.notes
 
-    def _decide(self) -> None:
-        """Choose each column's reading. One that its own values leave open follows the other columns."""
-        header, columns = self._header, self._columns
-        proven: dict[str | None, set[bool]] = {"number": set(), "date": set()}
-        for column in columns.values():
-            if column.kind in proven and len(column.readings) == 1 and not column.fault:
-                proven[column.kind].update(column.readings)
-        self._has_commas = False in proven["number"]
-        commas = self._has_commas or (header.semicolons and not proven["number"])
-        self.schema, self.faults, self.blank, self._undecided = {}, {}, set(), set()
-        self._plain.clear()
+    def _update_schema(self) -> None:
+        header = self._header
+        self.schema, self.faults, self.blank = {}, {}, set()
+        self._marks.update(*(c.marks for c in self._columns.values() if c.kind == "number" and not c.fault))
         notes = dict(header.notes)
-        for name, column in columns.items():
-            dtype, fault, chosen = column.dtype, column.fault, column.readings[0]
-            if column.doubt and len(column.readings) == 2 and not fault:
-                if len(proven[column.kind]) == 1:
-                    (chosen,) = proven[column.kind]
-                elif column.kind == "date" or commas or not (column.plain or column.unit in ("$", "£")):
-                    self._undecided.add(name)
-                    fault = column.ambiguity(self.locate) if name in self._exhausted else None
-                dtype = pl.Float64() if column.kind == "number" else dtype
-            if column.kind == "number" and not self._held and not fault:
-                dtype = pl.Float64()  # so that a late decimal is no surprise
+        for name, column in self._columns.items():
+            dtype, fault = column.dtype, column.fault or self._ambiguous.get(name)
+            # A late decimal is to be no surprise; and 1.000 may be either 1 or 1000.
+            if dtype and column.kind == "number" and (not self._held or column.doubted):
+                dtype = pl.Float64()
             if dtype is None and name in header.unnamed:
                 notes["Empty columns without a name were left out."] = False
                 continue
             if dtype is None:
                 self.blank.add(name)
             self.schema[name] = pl.String() if fault else dtype or column.declared
-            self._chosen[name] = None if self.schema[name] == pl.String else chosen
             if fault:
                 self.faults[name] = fault
-            elif column.kind == "number" and column.plain and chosen and (column.readings == [True] or not commas):
-                self._plain[name] = self.schema[name]
-            if not fault:
-                notes |= column.notes | column.reading_note(chosen)
-        self.faults |= {name: Fault(message, usable_as_text=False) for name, message in header.repeated.items()}
-        if self.row_labels in self.schema:
-            notes[f"The column {self.row_labels} had no name, so it holds row labels."] = False
+                continue
+            notes |= column.notes | self._reading_notes.get(name, {})
+            if dtype == pl.String and column.marks:
+                self._open.add(name)
+            if marks := self._marks_in(name):
+                notes[f"In {name}, {listed(map(repr, marks))} was read as missing, as among the numbers."] = True
+        self.faults |= {name: Fault(message, usable_as_text=False) for name, message in header.unusable.items()}
+        self.index = [name for name in self.index if name in self.schema]
+        if self.index:
+            notes[f"The row labels are in {listed(self.index)}."] = False
         self._notes, self.notes = notes, list(notes)
+
+    def _marks_in(self, name: str) -> list[str]:
+        """The marks in a column of text that stand for missing values."""
+        column = self._columns[name]
+        if not column.marks or column.fault or column.dtype != pl.String:
+            return []
+        return sorted(column.marks.intersection(self._known.get("marks", ()) if column.known else self._marks))
 
     def _state(self, names: Iterable[str]) -> object:
         """All that the values delivered so far depend on."""
@@ -204,19 +296,24 @@ class FileTable:
                 column.unit == "%",
                 name in self.blank,
                 name in self.faults,
-                bool(column.doubt) and not self._chosen.get(name),
+                name in self._open and not self._held,
+                self._marks_in(name),
             )
 
-        return len(self._columns), self._has_commas, {name: state(name) for name in names}
+        return len(self._columns), self._revisions, {name: state(name) for name in names}
 
     def _deliver(self, block: Block, values: dict[str, Readings], names: Iterable[str]) -> pl.DataFrame:
         columns = []
         with reading(self.name):
             for name in names:
                 readings, dtype = values.get(name), self.schema[name]
-                cells = readings.get(self._chosen[name], readings[None]) if readings else None
+                cells = readings.get(None if dtype == pl.String else True, readings[None]) if readings else None
                 if cells is None or cells.null_count() == len(cells):
                     cells = pl.Series(name, dtype=dtype).clear(len(block.cells))
+                elif marks := self._marks_in(name):
+                    cells = without_marks(cells, marks)
+                elif cells.dtype != dtype and isinstance(dtype, pl.Enum):
+                    cells = cells.cast(pl.String)
                 columns.append((cells if cells.dtype == dtype else cells.cast(dtype)).alias(name))
         return _frame(columns, len(block.cells))
 
@@ -232,21 +329,29 @@ class FileTable:
                 first = first or state
                 if steady := steady and state == first:
                     frames.append(self._deliver(block, values, self.schema))
-            if steady and (not self._undecided or self._state(self._columns) == first):
+            if steady and self._state(self._columns) == first:
                 return pl.concat(frames, how="vertical_relaxed") if len(frames) > 1 else frames[0]
 
 
 def _split(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    return frame.iter_slices(min(_BATCH_ROWS, rows_within(frame, _BATCH_BYTES)))
+    row_bytes = max(frame.estimated_size() / max(len(frame), 1), 8 * frame.width, 8)  # as floats, or wider
+    return frame.iter_slices(min(_BATCH_ROWS, int(_BATCH_BYTES / row_bytes) + 1))
+
+
+def _present(**items: Any) -> dict[str, Any]:
+    return {key: value for key, value in items.items() if value}
 
 
 def _frame(columns: list[pl.Series], height: int) -> pl.DataFrame:
     return pl.DataFrame(columns) if columns else pl.DataFrame(height=height)
 
 
-def open_table(path: Paths, options: ReadOptions = ReadOptions()) -> FileTable:  # noqa: B008
-    """Open a file, a list of files, a glob, "-" for standard input, or "example:penguins"."""
-    return FileTable(find_origins(path), options)
+def open_table(path: Paths, options: ReadOptions = ReadOptions(), known: Spelling | None = None) -> FileTable:  # noqa: B008
+    """Open a file, a folder, a list of files, a glob, "-" for standard input, or "example:penguins".
+
+    `known` is another table's `spelling`. It settles what the options and this table's own values leave open.
+    """
+    return FileTable(find_origins(path), options, known or {})
 
 
 def read(
@@ -261,7 +366,7 @@ def read(
     sheet: str | int | None = None,
     day_first: bool | None = None,
 ) -> pl.DataFrame:
-    """Read a file, a list of files or a glob into a Polars frame. What is not given is worked out.
+    """Read a file, a folder, a list of files or a glob into a Polars frame. What is not given is worked out.
 
     Args:
         path: Delimited text, a spreadsheet, Parquet, Arrow, JSON, SPSS, Stata or SAS; "-" is standard input.
@@ -281,7 +386,7 @@ def read(
     (344, 8)
     """
     options = ReadOptions(separator, decimal, thousands, encoding, missing, header_row, sheet, day_first)
-    table = FileTable(find_origins(path), options, hold=True)
+    table = FileTable(find_origins(path), options, {}, hold=True)
     for fault in table.faults.values():
         if fault.ambiguous:
             raise DataError(fault.message)

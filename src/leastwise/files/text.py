@@ -15,6 +15,11 @@ from leastwise.files.origins import Notes, Origin
 HEAD_BYTES = 1 << 20
 PIECE_BYTES = 24 << 20
 _TAIL_BYTES = 1 << 16  # the last piece is at least this long, so that it holds any footer whole
+# Those that tables are saved in today. Among all, a few signs such as € pass for Thai or for a DOS code page.
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030", "big5"),
+]
 
 
 def count_byte(data: bytes, byte: str) -> int:
@@ -52,7 +57,7 @@ class Text:
     def _detect_encoding(self, head: bytes) -> str:
         import chardet
 
-        if encoding := chardet.detect(head, max_bytes=HEAD_BYTES)["encoding"]:
+        if encoding := chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]:
             return encoding
         raise DataError(f"{self.origin.name} is not a table in a known format. If it is text, give encoding=.")
 

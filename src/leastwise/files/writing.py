@@ -13,10 +13,10 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from leastwise.errors import LeastwiseError, check_choice
+from leastwise.files.spellings import FORMULA
 
 Target = str | os.PathLike[str]
 
-_FORMULA = r"^(\s*[-=+@]|[\t\r])"
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 
 
@@ -31,7 +31,7 @@ def write_atomically(path: Target, inputs: Iterable[Target] = ()) -> Iterator[Pa
             raise LeastwiseError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
         if target.exists() and any(os.path.exists(one) and target.samefile(one) for one in inputs):
             raise LeastwiseError(f"Cannot write {path}: it is also the input. Choose another name.")
-        temporary.touch(exist_ok=False)
+        temporary.touch(0o600 if target.exists() else 0o666, exist_ok=False)  # the old file may be private
         yield temporary
         if target.exists():
             shutil.copymode(target, temporary)
@@ -47,10 +47,7 @@ def write_atomically(path: Target, inputs: Iterable[Target] = ()) -> Iterator[Pa
 def write_table(batches: Iterable[pl.DataFrame], path: Target, inputs: Iterable[Target] = ()) -> None:
     """Write batches as they come to a .csv, .tsv or .parquet file; "-" is CSV on standard output."""
     if path == "-":
-        sys.stdout.flush()
-        binary = getattr(sys.stdout, "buffer", None)  # UTF-8 whatever the locale
-        _write_text(batches, ",", (lambda text: binary.write(text.encode())) if binary else sys.stdout.write)
-        sys.stdout.flush()
+        _print_csv(batches)
         return
     suffix = Path(path).suffix.lower()
     check_choice("output format", suffix, (".csv", ".tsv", ".parquet"))
@@ -62,10 +59,28 @@ def write_table(batches: Iterable[pl.DataFrame], path: Target, inputs: Iterable[
                 _write_text(batches, "\t" if suffix == ".tsv" else ",", file.write)
 
 
+def _print_csv(batches: Iterable[pl.DataFrame]) -> None:
+    binary = getattr(sys.stdout, "buffer", None)  # UTF-8 whatever the locale
+
+    def write(text: str) -> None:
+        try:
+            sys.stdout.flush()
+            binary.write(text.encode()) if binary else sys.stdout.write(text)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise  # the reader has had enough, which is no failure
+        except OSError as error:
+            with suppress(OSError):
+                sys.stdout.close()  # or Python tries the same bytes again as it exits
+            raise LeastwiseError(f"Cannot write to standard output: {error.strerror or error}.") from error
+
+    _write_text(batches, ",", write)
+
+
 def _defused(text: pl.Series) -> pl.Series:
     """An apostrophe before whatever a spreadsheet would run as a formula."""
     text = text.cast(pl.String)
-    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    risky = text.str.contains(f"^{FORMULA}") & ~text.str.contains(_NUMBER)
     return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
 
 
