@@ -138,8 +138,9 @@ def run_search(plan: Plan, model: Specification | Fitted, holdout: Any = None, s
 
 
 def _unproven(ranking: Ranking, plan: Plan) -> str:
+    limit = 60 if plan.time_limit is None else plan.time_limit
     return (
-        f"The search reached its time limit of {60 if plan.time_limit is None else plan.time_limit:g} s, so the best model is not proven: another "
+        f"The search reached its time limit of {limit:g} s, so the best model is not proven: another "
         f"could score up to {ranking.gap:.4g} better. Raise time_limit, or set max_terms."
     )
 

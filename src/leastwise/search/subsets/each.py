@@ -61,8 +61,8 @@ def choose_each(
     def fit_shortlist(number: int, worker: int) -> None:
         models = shortlist.contenders(problem, rules, scorer, responses)
         rss, p = map(np.array, zip(*(problem.measure_each(model, responses) for model in models), strict=True))
-        models, rss, p = (part[p <= rules.max_coefficients] for part in (models, rss, p))
-        chosen[:] = models[best_rows(models, rss, p, scorer)]
+        fits = p <= rules.max_coefficients
+        chosen[:] = models[fits][best_rows(models[fits], rss[fits], p[fits], scorer)]
 
     if not runtime.is_compiled(explore):
         few = count <= _FEW_RESPONSES and shortlist.is_short(problem, free, responses)
