@@ -179,7 +179,7 @@ def test_an_edited_or_later_model_is_refused(tmp_path):
     path = tmp_path / "model.json"
     lw.lm("y ~ x", SMALL).save(path)
     document = json.loads(path.read_text())
-    for edited, words in ((document | {"version": 2}, "Upgrade"), (document | {"model": {}}, "damaged")):
+    for edited, words in ((document | {"version": 99}, "Upgrade"), (document | {"model": {}}, "damaged")):
         path.write_text(json.dumps(edited))
         with pytest.raises(lw.LeastwiseError, match=words):
             lw.load(path)

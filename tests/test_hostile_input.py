@@ -88,7 +88,7 @@ for formula, data, words in [
     ("x0 ~ " + "x1:" * 5000 + "x2", wide, "levels deep"),
     ("x0 ~ " + "x1 + " * 200_000 + "x2", wide, "characters"),
     ("x0 ~ poly(x1, 1e9)", wide, "degree"),
-    ("y ~ .", tall, "term id"),
+    ("y ~ id", tall, "term id"),
     ("y ~ factor(a):factor(b)", tall, "term factor(a):factor(b)"),
     ("y ~ poly(a, 99):poly(b, 99):poly(y + a, 9)", tall, "term poly"),
 ]:

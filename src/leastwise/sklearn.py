@@ -32,7 +32,7 @@ class _Search(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         max_terms: int | None = None,
         keep: Sequence[str] = (),
         alpha: float = 0.05,
-        time_limit: float = 60,
+        time_limit: float | None = None,
     ) -> None:
         self.method = method
         self.criterion = criterion

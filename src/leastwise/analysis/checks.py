@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.analysis.curvature import remedies
 from leastwise.analysis.evidence import Evidence, Extremes, gather
-from leastwise.core.arrays import Floats
+from leastwise.core.arrays import Floats, squares
 from leastwise.core.distributions import chi_squared_p_value, f_test, t_p_value
 from leastwise.errors import counted, listed
 from leastwise.formula.syntax import column, quoted
@@ -205,6 +205,8 @@ def _outliers(fitted: Fitted, evidence: Evidence) -> Verdict:
 
 def _influence(fitted: Fitted, evidence: Evidence) -> Verdict:
     extremes = evidence.extremes["cooks"]
+    if evidence.sums["pinned"]:
+        return Verdict(extremes.values.max(initial=0), np.nan, False, _pinned(fitted, evidence))
     if not len(extremes.values):
         return _untestable("the model has no coefficients")
     rows, refit = _named(fitted, extremes, _COOKS)
@@ -212,6 +214,22 @@ def _influence(fitted: Fitted, evidence: Evidence) -> Verdict:
         return Verdict(extremes.values[0], np.nan, True, f"No row sways the fit. Largest Cook's distance: {rows}.")
     detail = f"Cook's distance is above 1 for {rows}, so the estimates depend on it. Compare with {refit}."
     return Verdict(extremes.values[0], np.nan, False, detail)
+
+
+def _pinned(fitted: Fitted, evidence: Evidence) -> str:
+    """A row of leverage 1 has no Cook's distance: without it, some coefficient has no estimate at all."""
+    regression, count, rows = fitted.regression, int(evidence.sums["pinned"]), evidence.extremes["hat"].rows
+    labels = fitted.rows.source.labels(rows[:count].tolist())
+    named = listed([*labels, *[f"{count - len(labels)} more"] * (count > len(labels))])
+    shares = evidence.sums["pinned_shares"] / squares(regression.spread, axis=1)
+    decided = regression.kept[np.argsort(-shares, kind="stable")[:count]]
+    terms = [fitted.formula.labels[term] for term in dict.fromkeys(fitted.design.owner[decided].tolist()) if term >= 0]
+    factors = [term for term in terms if term in fitted.design.levels]
+    advice = f"Pool rare levels, as in lump({factors[0]})." if factors else "Drop such a term, or the row."
+    return (
+        f"The fit must pass through {named}, {'which' if count == 1 else 'and each'} alone decides a coefficient: "
+        f"{listed((fitted.design.names[place] for place in decided), 5)}. {advice}"
+    )
 
 
 def _leverage(fitted: Fitted, evidence: Evidence) -> Verdict:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.analysis.residuals import Block, over_blocks
-from leastwise.core.arrays import Floats, Ints
+from leastwise.core.arrays import Floats, Ints, squares
 from leastwise.model.fitted import Fitted
 
 SHAPIRO_ROWS = 5000
@@ -71,6 +71,8 @@ def _evidence(centre: float, spread: float, block: Block) -> Evidence:
         "variance_trend": np.array([z.sum(), z @ squared]),
         "lagged": np.append(basis[:, 1:] @ e[:-1], e[1:] @ e[:-1]),
         "moments": np.array([e.sum(), squared.sum(), squared @ e, squared @ squared]),
+        "pinned": np.array(np.count_nonzero(block.hat == 1)),
+        "pinned_shares": squares(regression.spread @ basis[:, block.hat == 1], axis=1),
         "not_positive": np.array(np.count_nonzero(block.observed <= 0)),
         "high_leverage": np.array(np.count_nonzero(block.hat > 2 * regression.p / regression.system.n + 1e-12)),
     }

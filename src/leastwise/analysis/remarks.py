@@ -1,5 +1,6 @@
 """What an experienced analyst would point out on first seeing a table."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,12 +8,15 @@ import numpy as np
 from leastwise import limits
 from leastwise.analysis.survey import Survey
 from leastwise.errors import counted, listed
-from leastwise.model.notes import alike_levels
+from leastwise.formula.syntax import column
+from leastwise.model.dot import are_names
+from leastwise.model.notes import alike_levels, rare_levels
 
 _SKEWNESS = 1.5
 _WIDE_RATIO = 20
 _NEAR_COPY = 0.95
 _COSTLY_SHARE = 0.1
+_CODE = re.compile(r"9{2,}(\.9+)?|[1-9]00+")
 
 
 def remarks_on(survey: Survey) -> list[str]:
@@ -20,24 +24,39 @@ def remarks_on(survey: Survey) -> list[str]:
 
 
 def _gaps(survey: Survey) -> Iterator[str]:
-    for name, gaps in survey.gaps.items():
-        if gaps >= _COSTLY_SHARE * survey.rows:
-            yield (
-                f"{name} is missing in {counted(gaps, 'row')} ({gaps / survey.rows:.0%}), and any model that uses it "
-                f"loses them. Leaving it out would make {survey.sole_gaps[name]} more complete."
-            )
+    costly = {name: gaps for name, gaps in survey.gaps.items() if gaps >= _COSTLY_SHARE * survey.rows}
+    if costly:
+        order = sorted(costly, key=costly.__getitem__, reverse=True)
+        shares = listed(f"{name} ({counted(costly[name], 'row')}, {costly[name] / survey.rows:.0%})" for name in order)
+        name = max(costly, key=survey.sole_gaps.__getitem__)
+        gain = f" Without {name}, {survey.sole_gaps[name]} more would be complete." * bool(survey.sole_gaps[name])
+        yield f'Often missing: {shares}. lm leaves out such rows, unless na_action="indicator".{gain}'
+
+
+def _missing_code(of: dict[str, float]) -> float | None:
+    """An end of the range such as -200 or 9999, where the other values have another sign or size."""
+    spread = of["q3"] - of["q1"]
+    if _CODE.fullmatch(f"{-of['min']:g}") and (of["q1"] >= 0 or of["q1"] == of["min"]) and of["q3"] > 0:
+        is_apart = of["q1"] == of["min"] or of["q1"] - of["min"] > 1.5 * spread
+        return of["min"] if is_apart else None
+    is_far = of["max"] - of["q3"] > 3 * spread and of["max"] > 2 * abs(of["q3"])
+    return of["max"] if is_far and re.fullmatch("9{2,}", f"{of['max']:.0f}") and of["max"].is_integer() else None
 
 
 def _factors(survey: Survey) -> Iterator[str]:
+    factors = {}
     for name, counts in survey.levels.items():
         if counts is None:
             yield f"{name} has over {limits.COLUMNS} different values, too many for a factor."
         elif len(counts) == 1:
             yield f"{name} has only one value."
-        elif counts and max(counts.values()) == 1:
-            yield f"{name} is different in every row, like a name or an id: a dot in a formula leaves it out."
+        elif are_names(len(counts), counts.total(), survey.rows):
+            values = "is different in every row" if len(counts) == counts.total() else f"has {len(counts)} values"
+            yield f"{name} {values}, like a name or an id: a dot in a formula leaves it out."
         else:
+            factors[column(name).text if name in survey.subject.source.names else name] = counts
             yield from alike_levels(name, counts)
+    yield from rare_levels(factors)
 
 
 def _shapes(survey: Survey) -> Iterator[str]:
@@ -49,6 +68,8 @@ def _shapes(survey: Survey) -> Iterator[str]:
             yield f"{name} is infinite in {counted(of['infinite'], 'row')}, counted here as missing."
         if of["min"] == of["max"]:
             yield f"{name} is constant."
+        if (code := _missing_code(of)) is not None:
+            yield f"{name} holds {code:g}, far from its other values. If that is a code for missing, read with missing=['{code:g}']."
         if not of["q1"] < of["q3"] or subject.kinds[name] != "number":
             continue
         lopsided = of["q3"] - of["median"] > 1.5 * (of["median"] - of["q1"]) and of["max"] > _WIDE_RATIO * of["min"] > 0

@@ -8,6 +8,7 @@ import click
 import leastwise as lw
 from leastwise.analysis.checks import checks_table
 from leastwise.analysis.comparison import comparison_table
+from leastwise.analysis.prediction import UNSEEN
 from leastwise.cli import options as shared
 from leastwise.cli.options import Options, given, open_data
 from leastwise.cli.output import Commands, print_blocks, print_json
@@ -232,7 +233,9 @@ def adjust(data: str, formula: str, as_json: bool, **options: Any) -> None:
 @shared.data
 @click.option("--interval", type=click.Choice(["confidence", "prediction"]), help="For the mean, or for one new row.")
 @shared.level
-@click.option("--original-scale", is_flag=True, help="Undo a logarithm or square root of the response.")
+@click.option("--original-scale", is_flag=True, help="Undo a logarithm, root or reciprocal of the response.")
+@click.option("--unseen", type=click.Choice(UNSEEN), default="error", help="What a level not in the fit gets [error].")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="A column of DATA to copy to the front; may be repeated.")
 @click.option("--output", type=click.Path(), metavar="FILE", help="A CSV or Parquet file, in place of printing CSV.")
 @shared.as_json
 @shared.reading
@@ -249,7 +252,7 @@ def predict(model: str, data: str, output: str | None, as_json: bool, **options:
         saved.predict(source, output=output or "-", **options)
     if as_json:
         table = saved.predict(source, **options)
-        print_json(predictions=records({name: table[name].to_numpy() for name in table.columns}))
+        print_json(predictions=records({name: table[name].to_list() for name in table.columns}))
 
 
 @main.command()

@@ -66,7 +66,7 @@ search = bundle(
     seed,
     click.option("--top", type=int, help="Best: how many models to list [10]."),
     click.option("--by-size", is_flag=True, default=None, help="Best: list the best models of each size."),
-    click.option("--time-limit", type=float, help="Best: seconds to search [60]."),
+    click.option("--time-limit", type=float, help="Best: seconds to search [until proved or hopeless, at most 60]."),
     click.option("--start", multiple=True, metavar="TERM", help="Stepwise: a term to begin with; may be repeated."),
     click.option("--alpha", type=float, help="Stepwise by p: to enter [0.05]."),
     click.option("--alpha-drop", type=float, help="Stepwise by p: to stay [alpha]."),

@@ -42,4 +42,4 @@ def print_blocks(blocks: Iterable[Block]) -> None:
 
 
 def print_json(**members: Any) -> None:
-    click.echo(json.dumps(members, allow_nan=False))
+    click.echo(json.dumps(members, allow_nan=False, default=str))

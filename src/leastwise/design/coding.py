@@ -1,5 +1,6 @@
 """A model's coefficients: which raw columns R's treatment coding keeps, in what order, under what names."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -8,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.arrays import Bools, Ints
+from leastwise.core.arrays import Bools, Floats, Ints
 from leastwise.design.factors import MISSING
 from leastwise.design.frame import Learnt
 from leastwise.design.strips import ONES, RESPONSE, Key, check_width
 from leastwise.formula.hierarchy import contrasted
 from leastwise.formula.terms import Formula
+from leastwise.sources.columns import Coded
 from leastwise.sources.tables import unique_names
 
 INTERCEPT = "(Intercept)"
@@ -81,6 +83,23 @@ class Design:
     def columns_of(self, terms: Bools, intercept: bool) -> Bools:
         """Which coefficients belong to the marked terms."""
         return np.append(terms, intercept)[self.owner]
+
+    def places(self, name: str, factor: Coded) -> Ints:
+        """Each row's place among the factor's levels, or -1 for a level that the fit never saw."""
+        known = {level: place for place, level in enumerate(self.levels[name])}
+        places = np.array([known.get(label, -1) for label in factor.labels], dtype=np.intp)
+        found: Ints = factor.lookup(places, known.get(MISSING, -1))
+        return found
+
+    def matrix(self, variables: Mapping[str, Floats], rows: int) -> Floats:
+        """The coefficients' columns, as rows, for variables that may be blends: each has a row for each part."""
+        blocks = [np.ones((int(self.formula.intercept), rows))]
+        for term, contrasts in zip(self.formula.terms, self.contrasts, strict=True):
+            block = np.ones((1, rows))
+            for name in term:
+                block = (variables[name][name in contrasts :, None] * block).reshape(-1, rows)
+            blocks.append(block)
+        return np.vstack(blocks)
 
     def parts(self, name: str) -> list[str]:
         if name in self.levels:

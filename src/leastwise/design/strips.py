@@ -42,6 +42,7 @@ class Strips:
     values: dict[str, Column]  # each variable, with its gaps marked; a factor has only the levels of these rows
     counts: dict[str, Ints]  # of the factors' levels
     fills: dict[str, Fill]  # of the numeric variables, if gaps are marked
+    indicators: dict[str, Floats]  # of those that have gaps here
     observed: Floats | None
     offset: Floats | float
 
@@ -54,8 +55,10 @@ class Strips:
     @classmethod
     def of_values(cls, formula: Formula, evaluator: Evaluator, values: dict[str, Column], response: bool) -> "Strips":
         frame = evaluator.frame
-        made = cls(frame, [], values, {}, {}, None, sum(map(evaluator.finite_numbers, formula.offsets), 0.0))
-        indicators = made._mark_gaps(formula, evaluator.learnt) if frame.marks_gaps else {}
+        made = cls(frame, [], values, {}, {}, {}, None, sum(map(evaluator.finite_numbers, formula.offsets), 0.0))
+        indicators = made.indicators
+        if frame.marks_gaps:
+            made._mark_gaps(formula, evaluator.learnt)
         for name, value in values.items():
             if isinstance(value, Coded):
                 values[name], made.counts[name] = _present(value)
@@ -73,9 +76,8 @@ class Strips:
             made.strips.append(Strip([RESPONSE], made.observed - made.offset if formula.offsets else made.observed))
         return made
 
-    def _mark_gaps(self, formula: Formula, learnt: Learnt) -> dict[str, Floats]:
-        """Gives the indicator of each numeric variable that has gaps here."""
-        indicators, flawed = {}, self.frame.chunk.flawed
+    def _mark_gaps(self, formula: Formula, learnt: Learnt) -> None:
+        flawed = self.frame.chunk.flawed
         for name, value in self.values.items():
             suspect = not flawed.isdisjoint(formula.variables[name].columns)
             if isinstance(value, Coded):
@@ -85,8 +87,7 @@ class Strips:
             gaps = found if suspect and (found := np.isnan(columns[0])).any() else None
             self.fills[name], columns = Fill.of(columns, gaps, learnt.get(means_key(name)))
             if gaps is not None:
-                self.values[name], indicators[name] = columns.reshape(value.shape), gaps.astype(float)
-        return indicators
+                self.values[name], self.indicators[name] = columns.reshape(value.shape), gaps.astype(float)
 
     def blocks(self, keys: Sequence[Hashable], shift: Floats) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows as a matrix with a row for each key, less the shift. Each overwrites the last."""

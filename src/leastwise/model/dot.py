@@ -48,11 +48,11 @@ class _Values:
         labels = self.labels if len(self.labels) > limits.COLUMNS else self.labels | other.labels
         return _Values(labels, self.present + other.present, self.rows + other.rows)
 
-    @property
-    def are_names(self) -> bool:
-        levels = len(self.labels)
-        many = levels > min(self.rows / 2, max(_MANY_LEVELS, self.rows / 5), limits.COLUMNS)
-        return levels > 1 and (many or levels == self.present)
+
+def are_names(levels: int, present: int, rows: int) -> bool:
+    """Whether text with so many different values, in so many of the rows, names the rows and does not group them."""
+    many = levels > min(rows / 2, max(_MANY_LEVELS, rows / 5), limits.COLUMNS)
+    return levels > 1 and (many or levels == present)
 
 
 class Dot:
@@ -73,7 +73,7 @@ class Dot:
                 self.mixed += [name] if levels <= min(_FEW_LEVELS, values.present / 3) else []
             elif not values.present:
                 self._left_out[name] = "with no values"
-            elif values.are_names:
+            elif are_names(levels, values.present, values.rows):
                 self._left_out[name] = "with as many different values as names or ids have"
             elif self._search and levels > MOST_SEARCHED_LEVELS:
                 self._left_out[name] = f"with over {MOST_SEARCHED_LEVELS} levels (name it to search it)"

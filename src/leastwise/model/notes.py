@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -13,18 +13,24 @@ from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import inflation_table
 
 _SEVERE_VIF = 10
+_RARE_ROWS = 2
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 
 
 def data_notes(fitted: Fitted) -> list[str]:
-    return [*fitted.remarks, *fitted.reduction.tally.notes(), *_level_notes(fitted.design)]
+    return [*fitted.remarks, *fitted.reduction.tally.notes(), *_gap_notes(fitted.design), *_level_notes(fitted.design)]
 
 
 def notes_on(fitted: Fitted) -> list[str]:
-    regression, formula, notes = fitted.regression, fitted.formula, data_notes(fitted)
+    return data_notes(fitted) + model_notes(fitted)
+
+
+def model_notes(fitted: Fitted) -> list[str]:
+    regression, formula, design = fitted.regression, fitted.formula, fitted.design
+    notes = rare_levels({name: dict(zip(own, design.counts[name], strict=True)) for name, own in design.levels.items()})
     if aliased := [fitted.design.names[place] for place in regression.aliased]:
         notes.append(
-            f"No estimate for {listed(aliased, 20)}: "
+            f"No estimate for {listed(aliased, 20 if len(aliased) <= 20 else 8)}: "
             f"{'it is' if len(aliased) == 1 else 'each is'} aliased, being constant, an empty cell, or a "
             "combination of earlier columns."
         )
@@ -43,6 +49,31 @@ def notes_on(fitted: Fitted) -> list[str]:
             "nothing. Check whether a term was computed from the response."
         )
     return notes
+
+
+def _gap_notes(design: Design) -> list[str]:
+    gaps, notes = sorted(design.gaps.items(), key=lambda item: -item[1]), []
+    if numbers := [f"{name} ({count})" for name, count in gaps if name not in design.levels]:
+        notes.append(f"Gaps are filled with the mean, and marked by a (missing) column, in {listed(numbers)}.")
+    if factors := [f"{name} ({count})" for name, count in gaps if name in design.levels]:
+        notes.append(f"Gaps are a level, (missing), in {listed(factors)}.")
+    return notes
+
+
+def rare_levels(counts: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """`counts` has the rows of each factor's levels."""
+    rare = {name: [level for level, rows in own.items() if rows <= _RARE_ROWS] for name, own in counts.items()}
+    names = [name for name in counts if rare[name] and len(counts[name]) > 1]
+    if not names:
+        return []
+    found = [
+        f"{name} ({listed(map(repr, rare[name])) if len(rare[name]) <= 2 else f'{len(rare[name])} levels'})"
+        for name in names
+    ]
+    return [
+        f"Some levels have only one or two rows, too few to estimate their effect well: {listed(found, 5)}. "
+        f"lump({names[0]}) would pool them."
+    ]
 
 
 def _level_notes(design: Design) -> list[str]:

@@ -6,10 +6,11 @@ from typing import Any
 from leastwise.analysis.autocorrelation import autocorrelation_table
 from leastwise.analysis.boxcox import boxcox_profile
 from leastwise.analysis.checks import checks_table
-from leastwise.analysis.prediction import prediction_task
+from leastwise.analysis.prediction import Question, predictions
 from leastwise.analysis.residuals import AUGMENTED, row_task, row_values
 from leastwise.analysis.robust import uncertainty_of
 from leastwise.core.arrays import Floats
+from leastwise.formula.terms import as_labels
 from leastwise.model import coefficients, goodness, saving
 from leastwise.model.anova import anova_table
 from leastwise.model.fitted import Fitted, fit
@@ -285,6 +286,8 @@ class Fit(Result):
         level: float = 0.95,
         original_scale: bool = False,
         *,
+        unseen: str = "error",
+        keep: Sequence[str] = (),
         output: PathLike | None = None,
         lazy: bool = False,
     ) -> Table:
@@ -294,19 +297,21 @@ class Fit(Result):
             new: Data of any kind, or a dict of single values.
             interval: `"confidence"` for the mean, or `"prediction"` for one new row of weight 1.
             level: The interval's confidence.
-            original_scale: Undo a logarithm or square root of the response, which gives the median.
+            original_scale: Undo a logarithm, root or reciprocal of the response, which gives the median.
+            unseen: What a level that the fit never saw gets: `"error"`, `"missing"` for an empty row, or `"average"`
+                for the mean of the levels' effects over the fitted rows.
+            keep: Columns of the data to copy to the front.
             output: A CSV or Parquet file to write as the rows are made, in place of returning them.
             lazy: Return a Polars LazyFrame or a Dask frame.
 
         >>> round(fit.predict({"flipper_length_mm": 200, "sex": "male"}, interval="prediction")["upper"][0])
         5036
         """
-        given = None if new is None else open_source(new)
-        task = prediction_task(self._fitted, given, interval, level, original_scale)
-        source = given or self._fitted.rows.source
-        if isinstance(new, Mapping) and output is None and not lazy:
-            return self._table(source.arrays(task))
-        return source.per_row(task, output, lazy, self._fitted.input_paths)
+        question = Question(interval, level, original_scale, unseen, as_labels("keep", keep))
+        table = predictions(self._fitted, None if new is None else open_source(new), question, output, lazy)
+        if self._pandas and isinstance(new, Mapping) and output is None and not lazy:
+            return self._table({column.name: column.to_numpy() for column in table})
+        return table
 
     def augment(self, *, output: PathLike | None = None, lazy: bool = False) -> Table:
         """The input, with each row's fitted value, residuals, leverage and influence. Options are as in `predict`.

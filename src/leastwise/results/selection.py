@@ -91,7 +91,7 @@ def best_subsets(
     scale: float | None = None,
     max_terms: int | None = None,
     hierarchy: str = "full",
-    time_limit: float = 60,
+    time_limit: float | None = None,
     weights: Any = None,
     subset: Any = None,
     na_action: str = "auto",
@@ -113,7 +113,8 @@ def best_subsets(
         max_terms: The most terms that a model may hold.
         hierarchy: `"full"` keeps the lower terms of interactions and powers, `"interactions"` only of interactions,
             and `"none"` frees all terms.
-        time_limit: Seconds, after which the best model so far is returned, unproven.
+        time_limit: Seconds, after which the best model so far is returned, unproven. Without it, the search stops
+            when a proof is plainly out of reach, or after 60 s.
         holdout: A share of the rows, or a mask, to hide from the search and test the chosen model on.
         seed: For drawing the held-out rows.
 
@@ -312,6 +313,8 @@ class Selection(Result):
         level: float = 0.95,
         original_scale: bool = False,
         *,
+        unseen: str = "error",
+        keep: Sequence[str] = (),
         output: PathLike | None = None,
         lazy: bool = False,
     ) -> Table:
@@ -320,7 +323,8 @@ class Selection(Result):
         >>> chosen.predict().height
         344
         """
-        return Fit(self._outcome.predictor).predict(new, interval, level, original_scale, output=output, lazy=lazy)
+        refit = Fit(self._outcome.predictor)
+        return refit.predict(new, interval, level, original_scale, unseen=unseen, keep=keep, output=output, lazy=lazy)
 
     def plot(self, kind: str = "search") -> Figure:
         """A Matplotlib figure.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.analysis.prediction import log_base
+from leastwise.analysis.scales import log_base
 from leastwise.core.arrays import Bools
 from leastwise.design.conditions import choose_rows
 from leastwise.errors import DataError, FormulaError, check_choice, listed

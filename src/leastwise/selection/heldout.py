@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from leastwise.analysis.residuals import Projector
-from leastwise.core.arrays import Floats, Ints
+from leastwise.analysis.unseen import averaged, nearest_determined, predicted_without
+from leastwise.core.arrays import Bools, Floats, Ints
 from leastwise.core.regression import Regression
 from leastwise.design.coding import Design
 from leastwise.design.evaluation import Evaluator
@@ -28,8 +29,14 @@ class ByLeverage:
 
     projector: Projector
 
-    def errors(self, frame: Frame, folds: Ints) -> Floats:
-        return np.concatenate([block.residuals / block.freedom for block in self.projector.blocks(frame)])
+    def errors(self, frame: Frame, folds: Ints) -> tuple[Floats, Bools]:
+        """Also which rows the others do not determine."""
+        errors, undetermined = np.empty(frame.size), np.zeros(frame.size, dtype=bool)
+        for block in self.projector.blocks(frame):
+            errors[block.span], undetermined[block.span] = block.residuals / block.freedom, block.hat == 1
+            for row in undetermined[block.span].nonzero()[0].tolist():
+                errors[block.span][row] = block.matrix[-1, row] - predicted_without(self.projector.design, block, row)
+        return errors, undetermined
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,8 @@ class ByFold:
     design: Design
     shift: Floats
     multipliers: Floats  # a row for each fold: minus the coefficients, then 1 for the response
-    aliased: dict[int, tuple[Ints, Regression]]  # the folds whose fits cannot predict every row
+    aliased: dict[int, tuple[Ints, Regression]]  # the folds whose fits do not determine every row
+    counts: dict[str, Ints]  # if there are any: each fold's training rows of each level
     unproven: int
 
     @classmethod
@@ -68,10 +76,12 @@ class ByFold:
                 if len(regression.aliased):
                     aliased[fold] = columns, regression
                 progress.update(fold + 1)
-        return cls(design, system.shift, multipliers, aliased, unproven)
+        counts = _training_counts(design, rows, dealer) if aliased and design.levels else {}
+        return cls(design, system.shift, multipliers, aliased, counts, unproven)
 
-    def errors(self, frame: Frame, folds: Ints) -> Floats:
-        """NaN for a row that its fold's fit cannot predict."""
+    def errors(self, frame: Frame, folds: Ints) -> tuple[Floats, Bools]:
+        """Also which rows their folds' fits do not determine."""
+        undetermined = np.zeros(frame.size, dtype=bool)
         strips, errors = Strips.of(self.design.formula, self.design.learnt, frame), np.empty(frame.size)
         for span, block in strips.blocks(self.design.keys, self.shift):
             own = folds[span]
@@ -81,18 +91,35 @@ class ByFold:
                 errors[span] = np.einsum("ij,ji->i", self.multipliers[own], block)
             for fold, (columns, regression) in self.aliased.items():
                 inside = (own == fold).nonzero()[0]
-                errors[span][inside[~regression.determines(block[np.ix_(columns, inside)])]] = np.nan
-        return errors
+                if len(inside := inside[~regression.determines(block[np.ix_(columns, inside)])]):
+                    counts = {name: by_fold[fold] for name, by_fold in self.counts.items()}
+                    blend = averaged(self.design, strips, span.start + inside, counts) - self.shift[:-1, None]
+                    x = nearest_determined(regression, blend[columns])[regression.kept]
+                    errors[span][inside], undetermined[span][inside] = block[-1, inside] - regression.shifted @ x, True
+        return errors, undetermined
+
+
+def _training_counts(design: Design, rows: Rows, dealer: Dealer) -> dict[str, Ints]:
+    def count(frame: Frame) -> list[Ints]:
+        evaluator, folds, tables = Evaluator(frame, design.learnt), dealer(frame), []
+        for name, levels in design.levels.items():
+            cells = folds * len(levels) + design.places(name, evaluator.factor(design.formula.variables[name]))
+            tables.append(np.bincount(cells, minlength=len(dealer.labels) * len(levels)).reshape(-1, len(levels)))
+        return list(tables)
+
+    held = rows.reduce(count, lambda first, second: list(map(np.add, first, second)), dealer.values, placed=True)
+    return {name: table.sum(axis=0) - table for name, table in zip(design.levels, held, strict=True)}
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One chunk's rows that every model can predict in every repeat."""
+    """One chunk's held-out errors."""
 
     frame: Frame
     observed: Floats
     folds: Ints  # repeats by rows
     errors: Floats  # models by repeats by rows
+    undetermined: int  # rows that some training fit does not determine
 
     @classmethod
     def of(
@@ -103,9 +130,8 @@ class HeldOut:
         frame: Frame,
     ) -> "HeldOut":
         folds = np.array([dealer(frame) for dealer in dealers] or [frame.rows])
-        errors = np.array([[fit.errors(frame, own) for fit, own in zip(fits, folds, strict=True)] for fits in trained])
+        found = [fit.errors(frame, own) for fits in trained for fit, own in zip(fits, folds, strict=True)]
+        errors, undetermined = map(np.array, zip(*found, strict=True))
         observed = Evaluator(frame, design.learnt).numbers(design.formula.response)
-        if (lost := np.isnan(errors).any(axis=(0, 1))).any():
-            kept = (~lost).nonzero()[0]
-            return cls(frame.narrowed(kept), observed[kept], folds[:, kept], errors[:, :, kept])
-        return cls(frame, observed, folds, errors)
+        count = int(np.count_nonzero(undetermined.any(axis=0)))
+        return cls(frame, observed, folds, errors.reshape(len(trained), *folds.shape), count)

@@ -59,13 +59,7 @@ class Validation:
     @cached_property
     def _totals(self) -> tuple["_Totals", Tally]:
         units = len(self.dealers[0].labels) if self.grouped else 0
-        totals, tally = self._tallied(partial(_Totals.of, units), _Totals.merge)
-        if totals.rows < 2:
-            raise DataError(
-                f"Of the {tally.used} rows, {totals.rows} can be predicted from the other folds: the models have too "
-                "many coefficients or rare levels. Use more folds or fewer terms."
-            )
-        return totals, tally
+        return self._tallied(partial(_Totals.of, units), _Totals.merge)
 
     @property
     def n(self) -> int:
@@ -75,10 +69,10 @@ class Validation:
     def notes(self) -> list[str]:
         totals, tally = self._totals
         notes = [*self.rows.source.notes, *self.remarks, *tally.notes()]
-        if lost := tally.used - totals.rows:
+        if totals.undetermined:
             notes.append(
-                f"Left out of every model's score: {counted(lost, 'row')} that some model cannot predict, because "
-                "no training row has the same level or combination of values."
+                f"For {counted(totals.undetermined, 'row')}, no training row has the same level or combination of "
+                'values. What the training rows leave open counts as the average, as with unseen="average".'
             )
         return notes
 
@@ -141,6 +135,7 @@ class Validation:
 @dataclass(frozen=True)
 class _Totals:
     rows: int
+    undetermined: int
     weight: float
     mean: float
     spread: float
@@ -161,13 +156,14 @@ class _Totals:
             float(weights @ (held.observed - mean) ** 2),
             np.abs(held.errors).mean(axis=1) @ weights,
         )
-        return cls(held.frame.size, weight, mean, spread, losses[1:].sum(axis=1), sizes, units)
+        return cls(held.frame.size, held.undetermined, weight, mean, spread, losses[1:].sum(axis=1), sizes, units)
 
     def merge(self, other: "_Totals") -> "_Totals":
         weight, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / (weight or 1)
         return _Totals(
             self.rows + other.rows,
+            self.undetermined + other.undetermined,
             weight,
             self.mean + share * gap,
             self.spread + other.spread + self.weight * share * gap**2,
@@ -207,6 +203,8 @@ def validate(
         if by_leverage and not plan:
             fitted = fit_roughly(Specification(formula, rows))
             design = fitted.design
+            if fitted.n < 2:
+                raise DataError("Leaving one row out needs at least two rows, but there is 1.")
             trained.append([ByLeverage(Projector(design, fitted.regression))])
             continue
         learnt = learn(formula.nodes, rows)
