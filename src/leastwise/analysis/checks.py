@@ -12,7 +12,7 @@ from leastwise.core.distributions import chi_squared_p_value, f_test, t_p_value
 from leastwise.errors import counted, listed
 from leastwise.formula.syntax import column, quoted
 from leastwise.model.fitted import Fitted
-from leastwise.model.goodness import inflation_table
+from leastwise.model.goodness import UNCENTRED, inflation_table
 from leastwise.sources.tables import Columns
 
 _LEVEL = 0.01  # five tests share about 5%
@@ -262,7 +262,7 @@ def _collinearity(fitted: Fitted) -> Verdict:
         f"Variance inflation is above 5 for {terms}: they overlap, so their separate estimates are unstable, though "
         "predictions are not. Centre any powers and products, or try lw.step(fit, criterion='vif')."
     )
-    return Verdict(vif[order[0]], np.nan, False, detail)
+    return Verdict(vif[order[0]], np.nan, False, detail if fitted.formula.intercept else f"{detail} {UNCENTRED}")
 
 
 _OF_RESIDUALS: dict[str, Callable[[Fitted, Evidence], Verdict]] = {

@@ -1,6 +1,7 @@
 """Several models of one response, on the same rows."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -12,7 +13,7 @@ from leastwise.design.conditions import choose_rows
 from leastwise.design.frame import Frame
 from leastwise.design.lots import scrambled
 from leastwise.design.rows import Rows
-from leastwise.errors import DataError, FormulaError, LeastwiseError, check_number
+from leastwise.errors import DataError, FormulaError, LeastwiseError, check_number, listed
 from leastwise.formula.terms import Formula, expand
 from leastwise.model.fitted import Fitted, fit, fit_roughly
 from leastwise.model.goodness import glance
@@ -58,8 +59,12 @@ def check_one_response(formulas: Sequence[Formula]) -> None:
 
 
 def _check_same_rows(first: Fitted, second: Fitted) -> None:
+    mine, theirs = first.reduction.tally.gaps, second.reduction.tally.gaps
+    causes = [name for name in mine | theirs if (name in mine) != (name in theirs)]
+    cause = f" Only one of them loses rows to gaps in {listed(causes)}." if causes else ""
     if first.n != second.n:
-        raise DataError(f"The fits use different rows, {first.n} and {second.n}, so they do not compare. {_SAME_ROWS}")
+        counts = f"{first.n} and {second.n}"
+        raise DataError(f"The fits use different rows, {counts}, so they do not compare.{cause} {_SAME_ROWS}")
     same = first.reduction.fingerprint == second.reduction.fingerprint
     # Equal responses can hide different rows, as when the response is 0 or 1.
     parallel = first.held_rows and second.held_rows and first.held_rows is not second.held_rows
@@ -68,7 +73,7 @@ def _check_same_rows(first: Fitted, second: Fitted) -> None:
     if not same:
         raise DataError(
             f"The fits each use {first.n} rows, but not the same rows or not the same weights, so they do not "
-            f"compare. {_SAME_ROWS}"
+            f"compare.{cause} {_SAME_ROWS}"
         )
 
 
@@ -85,7 +90,7 @@ def comparison_table(fits: Mapping[str, Fitted], scale: float | None) -> Columns
         "model": list(fits),
         "df": p,
         **{name: found[name] for name in ("r_squared", "adj_r_squared", "sigma", "aic", "bic", "aicc")},
-        "cp": found["deviance"] / (scale or found["sigma"][p.argmax()] ** 2) - found["nobs"] + 2 * p,
+        "cp": found["deviance"] / (scale or _variance_of_union(list(fits.values()))) - found["nobs"] + 2 * p,
         "press": np.array([press(each) if each.held_rows else np.nan for each in fits.values()]),
         "delta_aic": found["aic"] - np.fmin.reduce(found["aic"]),
     }
@@ -115,19 +120,48 @@ def nested_table(fits: Sequence[Fitted]) -> Columns:
 
 def _is_nested(smaller: Fitted, larger: Fitted) -> bool:
     """By the terms if they settle it, else by whether the smaller model's columns add to the larger's rank."""
-    small, large = smaller.formula, larger.formula
-    offsets = [{offset.arguments[0].text for offset in formula.offsets} for formula in (small, large)]
-    contained = set(map(frozenset, small.terms)) <= set(map(frozenset, large.terms))
-    if contained and large.intercept >= small.intercept and offsets[0] == offsets[1]:
+    if _contains(larger.formula, smaller.formula):
         return True
-    if larger.held_rows is None:
-        return False
-    moved = "".join(f" + ({text})" for text in offsets[0]) + "".join(f" - ({text})" for text in offsets[1])
-    terms = [*large.written, *small.written, *([f"I(0{moved})"] if offsets[0] != offsets[1] else [])]
-    text = f"{large.response.text} ~ {' + '.join([str(int(small.intercept or large.intercept)), *terms])}"
+    union = _union([larger, smaller])
+    return union is not None and union.regression.p == larger.regression.p
+
+
+def _variance_of_union(fits: Sequence[Fitted]) -> float:
+    """Cp's scale. Where the union of the terms gives none, the least of the models' own."""
+    for each in fits:
+        if all(_contains(each.formula, other.formula) for other in fits):
+            return each.regression.variance
+    union = _union(sorted(fits, key=lambda each: each.held_rows is None))
+    if union is not None and union.regression.df_residual:
+        return union.regression.variance
+    return float(np.fmin.reduce([each.regression.variance for each in fits]))
+
+
+def _offsets(formula: Formula) -> list[str]:
+    return sorted(offset.arguments[0].text for offset in formula.offsets)
+
+
+def _contains(large: Formula, small: Formula) -> bool:
+    contained = set(map(frozenset, small.terms)) <= set(map(frozenset, large.terms))
+    return contained and large.intercept >= small.intercept and _offsets(large) == _offsets(small)
+
+
+def _union(fits: Sequence[Fitted]) -> Fitted | None:
+    """The model with all their terms, on the first one's rows. None if those lack anything that it needs."""
+    first, formulas = fits[0], [each.formula for each in fits]
+    if first.held_rows is None:
+        return None
+    own = _offsets(first.formula)
+    terms = [term for formula in formulas for term in formula.written] + [f"offset({text})" for text in own]
+    for other in filter(own.__ne__, map(_offsets, formulas)):
+        terms.append(f"I(0{''.join(f' + ({text})' for text in other)}{''.join(f' - ({text})' for text in own)})")
+    intercept = any(formula.intercept for formula in formulas)
     try:
-        union = expand(text, larger.rows.source.names)
+        union = expand(f"{first.formula.response.text} ~ {' + '.join([str(int(intercept)), *terms])}", first.rows.source.names)
     except FormulaError:
-        return False
-    both = fit_roughly(Specification(union, larger.rows.for_model(union)))
-    return both.n == larger.n and both.regression.p == larger.regression.p
+        return None
+    union = replace(union, variables=union.variables | {name: node for each in formulas for name, node in each.variables.items()})
+    rows = first.rows.marking_gaps(True) if any(each.design.gaps for each in fits) else first.rows
+    rows = rows.needing(() if first.design.marks_gaps else first.formula.nodes)
+    both = fit_roughly(Specification(union, rows.for_model(union)))
+    return both if both.n == first.n else None

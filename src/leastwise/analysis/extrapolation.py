@@ -51,7 +51,9 @@ class Region:
             corner = float(np.sum(np.abs(ends - centre[:, None]).max(axis=1) ** 2 / squares(spread)))
         by_chance = count * (n + 1) / (n - count) * float(fdtri(count, n - count, 1 - _CHANCE))
         # No fitted row's squared distance can pass n.
-        return cls(design, names, centre, inverse_triangle(spread).T, max(min(n, _BEYOND_CORNER**2 * corner), by_chance))
+        return cls(
+            design, names, centre, inverse_triangle(spread).T, max(min(n, _BEYOND_CORNER**2 * corner), by_chance)
+        )
 
     def outliers(self, strips: Strips) -> dict[str, Outlier]:
         """The furthest row in each variable that has a far one; or else in their combination."""
@@ -60,7 +62,9 @@ class Region:
             if name in self.design.ranges and not isinstance(value, Coded):
                 low, high = (np.atleast_1d(end) for end in self.design.ranges[name])
                 for column, least, most in zip(np.atleast_2d(value), low.tolist(), high.tolist(), strict=True):
-                    beyond, row = max((least - column[row := column.argmin()], row), (column[row := column.argmax()] - most, row))
+                    beyond, row = max(
+                        (least - column[row := column.argmin()], row), (column[row := column.argmax()] - most, row)
+                    )
                     if beyond > _BEYOND_RANGE * (most - least) > 0:
                         found[name] = Outlier(beyond / (most - least), int(strips.frame.rows[row]), column[row])
         if self.names and not found:

@@ -64,7 +64,11 @@ def predictions(fitted: Fitted, new: Source | None, question: Question, output: 
     table = source.per_row(task, output, lazy, fitted.input_paths)
     if (by_chunk := predictor.doubts) is not None:
         # If there are none, the chunks ran in other processes.
-        doubts = reduce(_Doubts.merge, by_chunk.values()) if by_chunk else source.reduce(request, predictor.doubts_in, _Doubts.merge)
+        doubts = (
+            reduce(_Doubts.merge, by_chunk.values())
+            if by_chunk
+            else source.reduce(request, predictor.doubts_in, _Doubts.merge)
+        )
         for message in doubts.messages(predictor, source.locate):
             warnings.warn(message, stacklevel=3)
     return table
@@ -80,14 +84,16 @@ def _predictor(fitted: Fitted, new: Source | None, question: Question, lazy: boo
     if question.original_scale:
         undone(formula.response, np.zeros((1, 0)))
     if question.interval == "prediction" and fitted.reduction.weighted:
-        warnings.warn("The fit is weighted, and these prediction intervals are for a new row of weight 1.", stacklevel=4)
+        warnings.warn(
+            "The fit is weighted, and these prediction intervals are for a new row of weight 1.", stacklevel=4
+        )
     return _Predictor(
         fitted.design,
         regression,
         Sieve(marks_gaps=fitted.design.marks_gaps).needing(formula.offsets, formula.variables.values()),
         question,
         reach=t_critical(question.level, regression.df_residual) * float(np.sqrt(regression.variance)),
-        region=new and Region.of(fitted),
+        region=None if new is None else Region.of(fitted),
         rows=None if new is None or new.streamed else new.count(),
         doubts=None if lazy else {},
     )

@@ -69,7 +69,7 @@ def _shapes(survey: Survey) -> Iterator[str]:
         if of["min"] == of["max"]:
             yield f"{name} is constant."
         if (code := _missing_code(of)) is not None:
-            yield f"{name} holds {code:g}, far from its other values. If that is a code for missing, read with missing=['{code:g}']."
+            yield f"{name} holds {code:g}, far from the rest. If it means missing, read with missing=[{code:g}]."
         if not of["q1"] < of["q3"] or subject.kinds[name] != "number":
             continue
         lopsided = of["q3"] - of["median"] > 1.5 * (of["median"] - of["q1"]) and of["max"] > _WIDE_RATIO * of["min"] > 0

@@ -72,7 +72,8 @@ def _null_space(regression: Regression) -> Floats:
 
 def _variation(system: System) -> tuple[Floats, Floats]:
     """Each column's sum of squares about its centre, and that centre. A constant counts as 1, the intercept as 0."""
-    matrix, centre = system.matrix[:, :-1], np.zeros(system.matrix.shape[1] - 1)
+    matrix = system.matrix[:, :-1]
+    centre: Floats = np.zeros(matrix.shape[1])
     if system.intercept:
         centre = matrix[:, 0] @ matrix / system.lengths[0] ** 2
         matrix = matrix - matrix[:, :1] * centre

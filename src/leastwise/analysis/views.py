@@ -17,6 +17,7 @@ from leastwise.design.evaluation import Evaluator
 from leastwise.design.lots import scrambled
 from leastwise.formula.syntax import Node, column
 from leastwise.model.fitted import Fitted
+from leastwise.model.importance import strongest_coefficients, unique_shares
 from leastwise.sources.columns import Coded, take
 
 MOST_PANELS = 24
@@ -60,7 +61,7 @@ class ResidualViews:
 
     def predictors(self) -> list[Panel]:
         design, nodes = self.fitted.design, {}
-        for name, node in design.formula.variables.items():
+        for name, node in _strongest_first(self.fitted).items():
             shown = [column(inner) for inner in node.columns] if name in design.widths else [node]
             nodes.update({each.title: each for each in shown})
         names = list(nodes)[:MOST_PANELS]
@@ -74,12 +75,21 @@ class ResidualViews:
     def added_variables(self) -> list[tuple[Panel, float]]:
         """For each coefficient, the response and its column with the other columns taken out; and the slope."""
         regression = self.fitted.regression
-        places = np.arange(int(self.fitted.formula.intercept), regression.p)[:MOST_PANELS]
+        places = strongest_coefficients(self.fitted, MOST_PANELS)
         found = self._clouds(partial(_added_series, places), [(at, at + len(places)) for at in range(len(places))])
         return [
             (Panel(self.fitted.design.names[regression.kept[place]], cloud), float(regression.estimates[place]))
             for place, cloud in zip(places, found, strict=True)
         ]
+
+
+def _strongest_first(fitted: Fitted) -> dict[str, Node]:
+    """The variables, in the model's order if there is a panel for each."""
+    formula = fitted.formula
+    if len(formula.variables) <= MOST_PANELS:
+        return formula.variables
+    order = np.argsort(-unique_shares(fitted), kind="stable")
+    return {name: formula.variables[name] for term in order for name in formula.terms[term]}
 
 
 def _diagnostic_series(block: Block) -> list[Floats]:

@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import leastwise as lw
 from leastwise.analysis.checks import checks_table
@@ -89,9 +90,11 @@ def fit(data: str, formula: str, diagnose: bool, save: str | None, as_json: bool
         more = {"diagnostics": records(checks)} if checks else {}
         print_json(formula=model.formula, coefficients=records(table), glance=measures, notes=model.notes, **more)
     else:
+        typed = click.get_current_context().get_parameter_source("level") is not ParameterSource.DEFAULT
+        interval = options["level"] if typed else None
         caption = ", standardised" if options["standardize"] else ""
         print_blocks(
-            fit_blocks(model._fitted, table, caption + _errors(options)) + (check_blocks(checks) if checks else [])
+            fit_blocks(model._fitted, table, caption + _errors(options), interval) + (check_blocks(checks) if checks else [])
         )
 
 
@@ -194,7 +197,7 @@ def compare(data: str, formulas: tuple[str, ...], scale: float | None, as_json: 
         print_json(models=records(table), notes=validation.notes if validation else data_notes(first), **more)
     else:
         print_blocks(
-            comparison_blocks(table, first.n) + (validation._blocks() if validation else [Notes(data_notes(first))])
+            comparison_blocks(table, first) + (validation._blocks() if validation else [Notes(data_notes(first))])
         )
 
 

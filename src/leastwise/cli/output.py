@@ -1,7 +1,9 @@
 """How commands print results, warnings and errors."""
 
+import errno
 import io
 import json
+import os
 import sys
 import warnings
 from collections.abc import Iterable
@@ -10,8 +12,8 @@ from typing import Any
 import click
 
 from leastwise.errors import LeastwiseError
-from leastwise.show.blocks import Block
-from leastwise.show.text import as_text, printable, wrapped
+from leastwise.show.blocks import Block, printable
+from leastwise.show.text import as_text, wrapped
 
 
 class Commands(click.Group):
@@ -26,6 +28,12 @@ class Commands(click.Group):
                 return super().invoke(ctx)
             except LeastwiseError as error:
                 _complain("Error", error)
+                ctx.exit(1)
+            except OSError as error:
+                if error.errno == errno.EPIPE:  # click ends quietly
+                    raise
+                _complain("Error", f"Cannot write the output: {error.strerror}.")
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again as it exits
                 ctx.exit(1)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -24,6 +24,10 @@ class Tally:
         sums = {name: count + getattr(other, name) for name, count in vars(self).items() if name != "gaps"}
         return Tally(gaps=dict(Counter(self.gaps) + Counter(other.gaps)), **sums)
 
+    def __str__(self) -> str:
+        """'35 of 2930 rows', or where none were left out, '35 rows'."""
+        return f"{self.used} of {self.rows} rows" if self.used < self.rows else counted(self.rows, "row")
+
     @property
     def gaps_are_costly(self) -> bool:
         """Whether leaving out the incomplete rows would lose too many."""

@@ -45,6 +45,9 @@ def extract_aic(fitted: Fitted, k: float, scale: float | None) -> tuple[int, flo
     return regression.p, float(misfit + k * regression.p)
 
 
+UNCENTRED = "There is no intercept, so the variance inflation is uncentred: it also counts a column's distance from 0."
+
+
 def inflation_table(fitted: Fitted) -> Columns:
     """Without an intercept, the columns are not centred. A term that takes part in aliasing is infinite."""
     regression, labels, owner = fitted.regression, fitted.formula.labels, fitted.design.owner

@@ -25,8 +25,8 @@ def notes_on(fitted: Fitted) -> list[str]:
     return data_notes(fitted) + model_notes(fitted)
 
 
-def model_notes(fitted: Fitted) -> list[str]:
-    regression, formula, design = fitted.regression, fitted.formula, fitted.design
+def coefficient_notes(fitted: Fitted) -> list[str]:
+    regression, design = fitted.regression, fitted.design
     notes = rare_levels({name: dict(zip(own, design.counts[name], strict=True)) for name, own in design.levels.items()})
     if aliased := [fitted.design.names[place] for place in regression.aliased]:
         notes.append(
@@ -34,6 +34,11 @@ def model_notes(fitted: Fitted) -> list[str]:
             f"{'it is' if len(aliased) == 1 else 'each is'} aliased, being constant, an empty cell, or a "
             "combination of earlier columns."
         )
+    return notes
+
+
+def model_notes(fitted: Fitted) -> list[str]:
+    regression, formula, notes = fitted.regression, fitted.formula, coefficient_notes(fitted)
     if not formula.intercept:
         notes.append("There is no intercept, so R² is measured from zero and cannot be compared with the usual R².")
     if not regression.df_residual:

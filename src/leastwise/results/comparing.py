@@ -64,7 +64,7 @@ def compare(
     Args:
         models: Fits or formulas, in a list or in a dict that names them.
         data: For the formulas, like `weights`, `subset` and `na_action`.
-        scale: Cp's error variance; by default that of the model with most coefficients.
+        scale: Cp's error variance; by default that of the model with all their terms.
 
     >>> lw.compare({"flipper": fit, "species": fit.update(". ~ species")})["delta_aic"].round().to_list()
     [0.0, 172.0]

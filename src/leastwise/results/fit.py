@@ -1,5 +1,6 @@
 """`lm`, `load` and the Fit that they return."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -277,6 +278,8 @@ class Fit(Result):
         >>> fit.vif()["vif"].round(2).to_list()
         [1.07, 1.07]
         """
+        if not self._fitted.formula.intercept:
+            warnings.warn(goodness.UNCENTRED, stacklevel=2)
         return self._table(goodness.inflation_table(self._fitted))
 
     def predict(

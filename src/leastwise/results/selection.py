@@ -19,7 +19,7 @@ from leastwise.selection.stability import stability_table
 from leastwise.selection.tables import models_table, path_table, trace_table
 from leastwise.show.blocks import Block, shortened
 from leastwise.show.fits import check_blocks
-from leastwise.show.searches import selection_blocks
+from leastwise.show.searches import selection_blocks, selection_notes
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data
 from leastwise.sources.tables import Columns, Table
@@ -225,7 +225,7 @@ class Selection(Result):
         >>> "11 rows were left out" in chosen.notes[-1]
         True
         """
-        return self._outcome.notes
+        return selection_notes(self._outcome)
 
     @property
     def path(self) -> Table:

@@ -66,7 +66,8 @@ def adjustment_of(
     na_action: str,
 ) -> Adjustment:
     check_choice("method", method, METHODS)
-    Criterion.checked(criterion, None, None, (*SCORES, "p"))
+    name = Criterion.checked(criterion, None, None, (*SCORES, "p")).name
+    criterion = criterion and name
     specification, interest = _specify(text, data, controls, weights, subset, na_action)
     largest = fit_roughly(specification)
     formula, needs = largest.formula, needs_of(largest.formula, "interactions")

@@ -66,6 +66,10 @@ class Validation:
         return self._totals[0].rows
 
     @property
+    def tally(self) -> Tally:
+        return self._totals[1]
+
+    @property
     def notes(self) -> list[str]:
         totals, tally = self._totals
         notes = [*self.rows.source.notes, *self.remarks, *tally.notes()]

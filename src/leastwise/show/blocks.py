@@ -1,11 +1,14 @@
 """The pieces of a summary, in plain text, before they become terminal output or HTML."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from leastwise.sources.tables import Columns, plain
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class Paragraph:
 @dataclass(frozen=True)
 class Notes:
     items: Sequence[str]
+    title: str = "Notes"
 
 
 @dataclass(frozen=True)
@@ -80,5 +84,15 @@ def grid(table: Columns, columns: Mapping[str, tuple[str, Format]], labels: int 
     return Grid(list(columns), list(zip(*cells, strict=True)), labels)
 
 
-def shortened(text: object, most: int = 60) -> str:
-    return str(text) if len(str(text)) <= most else f"{str(text)[: most - 3]}..."
+def percent(level: float) -> str:
+    return f"{100 * level:.10g}%"
+
+
+def printable(text: str) -> str:
+    """Control characters in users' text are spelt out, so that a terminal does not obey them."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def shortened(text: str, most: int = 60) -> str:
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most - 3]}..."

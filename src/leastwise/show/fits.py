@@ -1,11 +1,15 @@
 """Summaries of fitted models."""
 
 import math
+from collections.abc import Sequence
+
+import numpy as np
 
 from leastwise.analysis.residuals import residual_quantiles
+from leastwise.core.arrays import Ints
 from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import glance
-from leastwise.model.notes import collinearity_notes, notes_on
+from leastwise.model.notes import collinearity_notes, data_notes, model_notes
 from leastwise.show.blocks import (
     Block,
     Format,
@@ -17,6 +21,7 @@ from leastwise.show.blocks import (
     grid,
     number,
     p_value,
+    percent,
     score,
     share,
     stars,
@@ -25,6 +30,7 @@ from leastwise.sources.tables import Columns
 
 # Quartiles of more streamed rows than this would cost a summary several more reads of the data.
 _QUARTILE_ROWS = 500_000
+_ALIASED_SHOWN = 3
 
 
 def estimate(value: float) -> str:
@@ -45,15 +51,30 @@ def coefficient_grid(table: Columns, interval: float | None = None) -> Grid:
         "std error": ("std_error", number),
     }
     if interval:
-        columns |= {f"{interval:.0%} from": ("conf_low", number), "to": ("conf_high", number)}
+        columns |= {f"{percent(interval)} from": ("conf_low", number), "to": ("conf_high", number)}
     else:
         columns["t"] = ("statistic", lambda value: score(value) if abs(value) < 1e6 else number(value, 2))
     shown = {**table, "estimate": [cell(value, estimate) or "aliased" for value in table["estimate"]]}
     return grid(shown, columns | {"p-value": ("p_value", p_value), "": ("p_value", stars)})
 
 
-def fit_blocks(fitted: Fitted, table: Columns, caption: str = "") -> list[Block]:
-    blocks: list[Block] = [Paragraph(str(fitted.formula))]
+def data_block(fitted: Fitted, notes: Sequence[str] | None = None) -> Notes:
+    """What was done to the data, which a reader must know before any number."""
+    return Notes(data_notes(fitted) if notes is None else notes, f"Data: {fitted.reduction.tally} used")
+
+
+def without_aliased(table: Columns) -> Columns:
+    """A few aliased coefficients keep their rows. Many would drown the rest, and a note names them."""
+    known = ~np.isnan(table["estimate"])
+    return table if np.count_nonzero(~known) <= _ALIASED_SHOWN else some_rows(table, known.nonzero()[0])
+
+
+def some_rows(table: Columns, rows: Ints) -> Columns:
+    return {name: [values[row] for row in rows.tolist()] for name, values in table.items()}
+
+
+def fit_blocks(fitted: Fitted, table: Columns, caption: str = "", interval: float | None = None) -> list[Block]:
+    blocks: list[Block] = [data_block(fitted), Paragraph(str(fitted.formula))]
     rows = fitted.held_rows
     if rows and fitted.regression.df_residual and not (rows.source.streamed and fitted.n > _QUARTILE_ROWS):
         quartiles = residual_quantiles(fitted, (0, 0.25, 0.5, 0.75, 1))
@@ -61,12 +82,12 @@ def fit_blocks(fitted: Fitted, table: Columns, caption: str = "") -> list[Block]
             Heading("Weighted residuals" if fitted.reduction.weighted else "Residuals"),
             Grid(("min", "q1", "median", "q3", "max"), [[number(value) for value in quartiles]], labels=0),
         ]
-    blocks += [Heading(f"Coefficients{caption}"), coefficient_grid(table)]
+    blocks += [Heading(f"Coefficients{caption}"), coefficient_grid(without_aliased(table), interval)]
     lines = [
         "Stars: *** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1",
         *goodness_lines(fitted, test="errors" not in caption),
     ]
-    return [*blocks, Paragraph("\n".join(lines)), Notes(notes_on(fitted) + collinearity_notes(fitted))]
+    return [*blocks, Paragraph("\n".join(lines)), Notes(model_notes(fitted) + collinearity_notes(fitted))]
 
 
 def goodness_lines(fitted: Fitted, test: bool) -> list[str]:
@@ -102,7 +123,7 @@ def check_blocks(table: Columns) -> list[Block]:
     return [Heading("Checks"), Grid(("check", "verdict", "statistic", "p-value"), rows, 2, table["detail"])]
 
 
-def comparison_blocks(table: Columns, rows: int) -> list[Block]:
+def comparison_blocks(table: Columns, first: Fitted) -> list[Block]:
     columns: dict[str, tuple[str, Format]] = {
         "model": ("model", str),
         "df": ("df", str),
@@ -115,7 +136,7 @@ def comparison_blocks(table: Columns, rows: int) -> list[Block]:
         "PRESS": ("press", number),
     }
     legend, numbered = numbered_models(table)
-    return [Heading(f"Models, all fitted on the same {rows} rows"), *legend, grid(numbered, columns)]
+    return [Heading(f"Models, all fitted on the same {first.reduction.tally}"), *legend, grid(numbered, columns)]
 
 
 def numbered_models(table: Columns) -> tuple[list[Block], Columns]:

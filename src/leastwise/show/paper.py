@@ -1,16 +1,21 @@
 """Several fits' coefficients side by side, and that table as Markdown or LaTeX."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 
 from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import glance
 from leastwise.selection.outcome import CHOSEN_BY_SEARCH
-from leastwise.show.blocks import Grid, cell, number, stars
-from leastwise.show.text import printable
+from leastwise.show.blocks import Grid, cell, number, printable, stars
 from leastwise.sources.tables import Columns
 
 _MEASURES = {"R²": "r_squared", "Adjusted R²": "adj_r_squared", "Residual standard error": "sigma"}
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"
+).split()
+_CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega".split()
+_SIGNS = "geq leq neq approx infty surd Sigma Delta varsigma in rightarrow leftarrow".split()
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -23,6 +28,15 @@ _LATEX = {
     "[": "{[}",
     "]": "{]}",
     "`": r"\textasciigrave{}",
+    # Without a package, LaTeX knows accented Latin letters, but Greek ones and signs only as mathematics.
+    **{unicodedata.lookup(f"greek small letter {name.replace('lambda', 'lamda')}"): f"$\\{name}$" for name in _GREEK},
+    **{unicodedata.lookup(f"greek capital letter {name.replace('Lambda', 'Lamda')}"): f"$\\{name}$" for name in _CAPITALS},
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
+    **{sign: f"$\\{name}$" for sign, name in zip("≥≤≠≈∞√∑∆ς∈→←", _SIGNS, strict=True)},
+    **{digit: f"$_{place}$" for place, digit in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    **{digit: f"$^{place}$" for place, digit in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹") if digit != "²"},
+    "⁻": "$^-$",
+    "−": "$-$",
 }
 FOOT_ROWS = len(_MEASURES) + 2
 
@@ -68,7 +82,7 @@ def as_markdown(grid: Grid, note: str) -> str:
 
 def as_latex(grid: Grid, note: str) -> str:
     def escaped(text: str) -> str:
-        return "".join(_LATEX.get(mark, mark) for mark in printable(text))
+        return "".join(_LATEX.get(mark, mark) for mark in unicodedata.normalize("NFC", printable(text)))
 
     # The empty group keeps a row that begins with * from being read as part of the line break before it.
     header, *rows = (f"{{}}{' & '.join(map(escaped, row))} \\\\" for row in (grid.header, *grid.rows))

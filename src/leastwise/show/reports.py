@@ -17,10 +17,10 @@ from leastwise.model.fitted import Fitted
 from leastwise.model.notes import data_notes, notes_on
 from leastwise.selection.outcome import CHOSEN_BY_SEARCH, Outcome
 from leastwise.show.blocks import Block, Notes, Paragraph, Picture
-from leastwise.show.fits import check_blocks, coefficient_grid, goodness_lines
+from leastwise.show.fits import check_blocks, coefficient_grid, goodness_lines, without_aliased
 from leastwise.show.html import Sections, page
 from leastwise.show.plots import fit_figure, selection_figure, survey_figure
-from leastwise.show.searches import chosen_blocks, search_blocks
+from leastwise.show.searches import chosen_blocks, search_blocks, selection_notes
 from leastwise.show.studies import survey_blocks
 from leastwise.sources.source import Source
 from leastwise.sources.tables import Columns
@@ -43,7 +43,7 @@ def write_fit_report(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "p-values assume independent normal errors of equal variance, and a model that was fixed in advance."
     )
     model: list[Block] = [
-        coefficient_grid(table, interval=0.95),
+        coefficient_grid(without_aliased(table), interval=0.95),
         Paragraph("\n".join(goodness_lines(fitted, test=True))),
         Notes([note for note in notes_on(fitted) if note not in on_data]),
     ]
@@ -62,7 +62,7 @@ def write_selection_report(outcome: Outcome, tests: Columns, path: str | os.Path
     candidates = f"The candidates were {listed(largest.formula.labels, 100) or 'none'}."
     picture = _picture(selection_figure(outcome, "search"), "How the models score, and which terms each holds.")
     sections: Sections = {
-        "Data": _data_blocks(largest, outcome.notes),
+        "Data": _data_blocks(largest, selection_notes(outcome)),
         "Method": [
             sentence,
             Paragraph(f"{candidates} Each model was fitted by {_kind_of_fit(largest)}."),

@@ -4,6 +4,9 @@ import numpy as np
 
 from leastwise.errors import counted, listed
 from leastwise.model.coefficients import Uncertainty, coefficient_table
+from leastwise.model.fitted import Fitted
+from leastwise.model.importance import unique_shares
+from leastwise.model.notes import coefficient_notes, data_notes
 from leastwise.search.stepwise import Step, Stepwise
 from leastwise.search.subsets import BestSubsets, Ranking
 from leastwise.selection.outcome import Outcome
@@ -23,7 +26,7 @@ from leastwise.show.blocks import (
     share,
     stars,
 )
-from leastwise.show.fits import coefficient_grid, estimate, goodness_lines
+from leastwise.show.fits import coefficient_grid, estimate, goodness_lines, some_rows, without_aliased
 from leastwise.sources.tables import Columns
 
 CRITERION_NAMES = {
@@ -38,6 +41,7 @@ CRITERION_NAMES = {
 _FORMATS: dict[str, Format] = {"adjr2": share, "p": p_value}
 _DIRECTIONS = {"both": "Stepwise selection in both directions", "backward": "Stepwise backward elimination"}
 _MODELS_SHOWN = 20
+_COEFFICIENTS_SHOWN, _TERMS_SHOWN, _MOVES_SHOWN = 30, 20, 30
 
 
 def criterion_name(outcome: Outcome) -> str:
@@ -72,7 +76,7 @@ def method_sentence(outcome: Outcome) -> str:
     conditions += ["keeping the lower terms of any interaction or power"] if len(rules.needs) else []
     sentence = (
         f"{method} by {name} chose {int(outcome.model.sum())} of {counted(problem.terms, 'candidate term')} on "
-        f"{problem.n} {'weighted ' if outcome.largest.reduction.weighted else ''}rows"
+        f"{outcome.largest.reduction.tally}{', weighted' if outcome.largest.reduction.weighted else ''}"
     )
     sentence += f", {listed(conditions)}." if conditions else "."
     return sentence + (
@@ -90,20 +94,53 @@ def search_blocks(outcome: Outcome, trace: bool = False) -> list[Block]:
 def chosen_blocks(outcome: Outcome, tests: Columns | None) -> list[Block]:
     fitted = outcome.fitted
     table = coefficient_table(fitted, Uncertainty.classical(fitted))
-    estimates = grid(table, {"term": ("term", str), "estimate": ("estimate", estimate)})
     fit_lines = [line.partition(", AIC")[0] for line in goodness_lines(fitted, test=False)]
     blocks: list[Block] = [Heading("Chosen model"), Paragraph(str(outcome.formula))]
-    blocks += [coefficient_grid(table) if outcome.held_out else estimates, Paragraph("\n".join(fit_lines))]
+    if len(table["term"]) > _COEFFICIENTS_SHOWN:
+        blocks += _strongest_terms(fitted, table)
+    elif outcome.held_out:
+        blocks.append(coefficient_grid(without_aliased(table)))
+    else:
+        estimates = {"term": ("term", str), "estimate": ("estimate", estimate)}
+        blocks.append(grid(some_rows(table, fitted.regression.kept), estimates))
+    blocks.append(Paragraph("\n".join(fit_lines)))
     return blocks + (_test_blocks(outcome, tests) if tests and tests["term"] else [])
 
 
+def _strongest_terms(fitted: Fitted, table: Columns) -> list[Block]:
+    """A line for each term, since the levels' own rows would bury them."""
+    design, kept, shares, rows = fitted.design, fitted.regression.kept, unique_shares(fitted), []
+    order = np.argsort(-shares, kind="stable")
+    for term in order[:_TERMS_SHOWN].tolist():
+        own = kept[design.owner[kept] == term]
+        values = table["estimate"][own[design.slopes[own]] if design.slopes[own].any() else own]
+        effect = " to ".join(number(value, 3) for value in dict.fromkeys(np.sort(values)[[0, -1]])) if len(own) else ""
+        if len(own) == 1 or design.slopes[own].any():
+            rows.append([table["term"][own[0]], str(len(own)), number(values[0]), share(shares[term])])
+        else:
+            rows.append([design.formula.labels[term], str(len(own)), effect, share(shares[term])])
+    legend = (
+        "Own R² is what R² loses without the term. A range is that of a term's coefficients, each measured from the "
+        f"first level. For all {len(table['term'])} coefficients, fit the formula above."
+    )
+    if rest := [design.formula.labels[term] for term in order[_TERMS_SHOWN:]]:
+        legend += f" The other {counted(len(rest), 'term')} each have under {shares[order[_TERMS_SHOWN - 1]]:.1g}."
+    return [Grid(("term, strongest first", "df", "estimate", "own R²"), rows), Paragraph(legend)]
+
+
 def selection_blocks(outcome: Outcome, trace: bool = False, tests: Columns | None = None) -> list[Block]:
-    notes = outcome.notes
+    on_data = data_notes(outcome.largest)
+    notes = [note for note in selection_notes(outcome) if note not in on_data]
     if tests is None and not outcome.held_out:
         notes.append(
             "The usual p-values ignore the search and would mislead. For ones that allow for it, call tests()."
         )
-    return [*search_blocks(outcome, trace), *chosen_blocks(outcome, tests), Notes(notes)]
+    sentence, *record = search_blocks(outcome, trace)
+    return [sentence, Notes(on_data, "Data"), *record, *chosen_blocks(outcome, tests), Notes(notes)]
+
+
+def selection_notes(outcome: Outcome) -> list[str]:
+    return [*outcome.notes, *coefficient_notes(outcome.fitted)]
 
 
 def _step_blocks(outcome: Outcome, steps: list[Step], trace: bool) -> list[Block]:
@@ -124,11 +161,11 @@ def _step_blocks(outcome: Outcome, steps: list[Step], trace: bool) -> list[Block
                 Grid(moves.header, moves.rows[edges[at] : edges[at + 1]], 2),
             ]
     columns = {"step": ("step", str), "move": ("action", str), "term": ("term", str), "df": ("df", str)}
-    return [
-        *blocks,
-        Heading("Path"),
-        grid(path_table(outcome, steps), columns | {"RSS": ("rss", _rss)} | value, labels=3),
-    ]
+    path = grid(path_table(outcome, steps), columns | {"RSS": ("rss", _rss)} | value, labels=3)
+    if len(path.rows) > _MOVES_SHOWN and not trace:
+        ends = _MOVES_SHOWN // 3
+        path = Grid(path.header, [*path.rows[:ends], ["...", *[""] * 5], *path.rows[-ends:]], path.labels)
+    return [*blocks, Heading("Path"), path]
 
 
 def _rss(value: float) -> str:
@@ -141,11 +178,17 @@ def _subset_blocks(outcome: Outcome, ranking: Ranking) -> list[Block]:
     by_size = isinstance(outcome.search, BestSubsets) and outcome.search.by_size
     shown = slice(None if by_size else _MODELS_SHOWN)
     models, name, form = ranking.models[shown], criterion_name(outcome), _score_format(outcome)
-    used = models.sum(axis=0) > 0
-    rows = [[labels[term], *("x" if held else "." for held in models[:, term])] for term in used.nonzero()[0]]
+    used = models.any(axis=0)
+    settled = models.all(axis=0) & (np.count_nonzero(used) > _TERMS_SHOWN)
+    varied = sorted(sorted((used & ~settled).nonzero()[0], key=lambda term: -models[:, term].sum())[:_MOVES_SHOWN])
+    rows = [[labels[term], *("x" if held else "." for held in models[:, term])] for term in varied]
     rows.append([f"{name} behind", *(cell(value, _behind(form)) for value in table["delta"][shown])])
     header = ["df" if by_size else "rank", *map(str, table["df"] if by_size else range(1, len(models) + 1))]
     legend = f"The best has {name} {form(table['score'][ranking.best])}."
+    if settled.any():
+        legend += f" All of these also hold the other {counted(int(settled.sum()), 'term')} of the chosen model."
+    if hidden := np.count_nonzero(used & ~settled) - len(varied):
+        legend += f" {counted(int(hidden), 'more term')} differ between them."
     if not used.all():
         legend += f" In none of these: {listed(np.array(labels)[~used])}."
     title = "Best models of each size" if by_size else "Best models"
@@ -169,4 +212,7 @@ def _test_blocks(outcome: Outcome, tests: Columns) -> list[Block]:
         if (np.isnan(tests["p_conditional"]) & ~np.isnan(tests["p_naive"])).any():
             meaning += " This search is too costly to repeat, so a cautious bound stands in for the conditional p."
     columns |= {"p-value" if outcome.held_out else "adjusted p": ("p_value", p_value), "": ("p_value", stars)}
+    if len(tests["term"]) > _MOVES_SHOWN:
+        meaning = f"These are the {_TERMS_SHOWN} least of {len(tests['term'])} p-values; tests() has all. {meaning}"
+        tests = some_rows(tests, np.lexsort((tests["p_naive"], tests["p_value"]))[:_TERMS_SHOWN])
     return [Heading("Tests that allow for the search"), grid(tests, columns), Paragraph(meaning)]

@@ -4,10 +4,10 @@ import numpy as np
 
 from leastwise.analysis.survey import Survey
 from leastwise.errors import counted, listed
-from leastwise.model.notes import notes_on
+from leastwise.model.notes import data_notes, model_notes
 from leastwise.selection.controls import Adjustment
 from leastwise.selection.validation import Validation
-from leastwise.show.blocks import Block, Format, Grid, Heading, Notes, Paragraph, cell, grid, number, share
+from leastwise.show.blocks import Block, Format, Grid, Heading, Notes, Paragraph, cell, grid, number, percent, share
 from leastwise.show.fits import coefficient_grid, numbered_models
 from leastwise.sources.tables import Columns
 
@@ -29,7 +29,7 @@ def validation_blocks(validation: Validation) -> list[Block]:
         "MAE": ("mae", number),
         "R²": ("r_squared", share),
     }
-    blocks: list[Block] = [Heading(f"{validation.method} on {validation.n} rows"), *legend]
+    blocks: list[Block] = [Heading(f"{validation.method} on {validation.tally}"), *legend]
     if len(table["model"]) == 1:
         return [*blocks, grid(numbered, columns), Notes(validation.notes)]
     verdicts = [
@@ -53,9 +53,10 @@ def adjustment_blocks(adjustment: Adjustment, table: Columns, level: float, capt
     blocks: list[Block] = [
         Paragraph(
             f"The association of {response.text} with {listed(fitted.formula.keeping(adjustment.interest).labels)} on "
-            f"{fitted.n} rows, allowing for {counted(len(controls), 'control')}{how}{': ' if controls else ''}"
+            f"{fitted.reduction.tally}, allowing for {counted(len(controls), 'control')}{how}{': ' if controls else ''}"
             f"{listed(controls, 50)}."
         ),
+        Notes(data_notes(fitted), "Data"),
         Heading(f"Estimates{caption}"),
         coefficient_grid(table, interval=level),
     ]
@@ -63,7 +64,7 @@ def adjustment_blocks(adjustment: Adjustment, table: Columns, level: float, capt
         change = "{:+.1f}%".format
         columns = {
             "change": ("percent", change),
-            f"{level:.0%} from": ("percent_low", change),
+            f"{percent(level)} from": ("percent_low", change),
             "to": ("percent_high", change),
         }
         heading = Heading(f"As a percentage of {response.bare.arguments[0].text}, for one unit of each term")
@@ -72,7 +73,7 @@ def adjustment_blocks(adjustment: Adjustment, table: Columns, level: float, capt
         "No control may be an outcome of the terms of interest: allowing for one hides part of the effect. And this "
         "is a causal effect only if no other confounder is missing."
     )
-    return [*blocks, Notes([*notes_on(fitted), caution])]
+    return [*blocks, Notes([*model_notes(fitted), caution])]
 
 
 def survey_blocks(survey: Survey, remarks: list[str]) -> list[Block]:

@@ -1,13 +1,11 @@
 """Blocks as plain text for 80 columns: the same on a terminal and in a pipe."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from leastwise.show.blocks import Block, Grid, Heading, Notes
+from leastwise.show.blocks import Block, Grid, Heading, Notes, printable
 
 WIDTH = 80
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Text(str):
@@ -15,11 +13,6 @@ class Text(str):
 
     def __repr__(self) -> str:
         return str(self)
-
-
-def printable(text: str) -> str:
-    """Control characters in users' text are spelt out, so that a terminal does not obey them."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def as_text(blocks: Iterable[Block]) -> Text:
@@ -47,7 +40,7 @@ def _lines(block: Block) -> list[str]:
     if isinstance(block, Grid):
         return _grid_lines(block)
     if isinstance(block, Notes):
-        return ["Notes", *(line for note in block.items for line in wrapped(note, "- ", "  "))] if block.items else []
+        return [*wrapped(block.title), *(line for note in block.items for line in wrapped(note, "- ", "  "))] if block.items else []
     return [line for part in block.text.split("\n") for line in wrapped(part)]
 
 

@@ -15,7 +15,6 @@ from matplotlib.ticker import MaxNLocator
 
 from leastwise.analysis.clouds import Cloud
 from leastwise.show.blocks import shortened
-from leastwise.show.text import printable
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#8c8c8c", "#222222"
@@ -48,7 +47,7 @@ def as_typed(size: float = 9) -> dict[str, Any]:
 
 
 def fitting(text: str, most: int = 36) -> str:
-    return shortened(printable(text), most)
+    return shortened(text, most)
 
 
 def panels(

@@ -13,10 +13,12 @@ from leastwise.analysis.views import MOST_PANELS, ResidualViews
 from leastwise.errors import check_choice
 from leastwise.model.coefficients import Uncertainty, coefficient_table
 from leastwise.model.fitted import Fitted
+from leastwise.model.importance import strongest_coefficients
+from leastwise.show.fits import some_rows
 from leastwise.show.plots import canvas
 from leastwise.show.plots.canvas import BLUE, GREY, ORANGE
 
-_MOST_COEFFICIENTS = 60
+_MOST_COEFFICIENTS = 30
 _NO_TERMS = "The model has no terms."
 
 
@@ -103,7 +105,7 @@ def _autocorrelation(fitted: Fitted) -> Figure:
 
 
 def _small_multiples(count: int, title: str) -> tuple[Figure, list[Axes]]:
-    cut_short = f" (the first {count})" if count == MOST_PANELS else ""
+    cut_short = f" (the {count} strongest)" if count == MOST_PANELS else ""
     return canvas.panels(count, 3, (3, 2.5) if count > 1 else (6, 4), title + cut_short)
 
 
@@ -138,8 +140,8 @@ def _added_variables(fitted: Fitted) -> Figure:
 
 def _coefficients(fitted: Fitted) -> Figure:
     table = coefficient_table(fitted, Uncertainty.classical(fitted))
-    first = int(fitted.formula.intercept and len(table["term"]) > 1)
-    shown = {name: values[first : first + _MOST_COEFFICIENTS] for name, values in table.items()}
+    kept, first = fitted.regression.kept, int(fitted.formula.intercept)
+    shown = some_rows(table, kept[strongest_coefficients(fitted, _MOST_COEFFICIENTS)] if len(kept) > first else kept)
     if not (count := len(shown["term"])):
         return canvas.message(_NO_TERMS)
     figure, (axes,) = canvas.panels(1, size=(6.5, 1.1 + 0.26 * count))
@@ -147,7 +149,7 @@ def _coefficients(fitted: Fitted) -> Figure:
     axes.hlines(range(count), shown["conf_low"], shown["conf_high"], color=BLUE)
     axes.plot(shown["estimate"], range(count), "o", color=BLUE, markersize=5)
     canvas.row_ticks(axes, shown["term"])
-    title = "Estimates and 95% intervals" + (f" (the first {count})" if first + count < len(table["term"]) else "")
+    title = "Estimates and 95% intervals" + (f": the {count} with the greatest t" if first + count < len(kept) else "")
     canvas.name(axes, f"Change in {canvas.fitting(fitted.formula.response.text, 24)} for one unit", title=title)
     return figure
 

@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from leastwise.core.arrays import Bools, Ints
 from leastwise.errors import LeastwiseError, check_choice
+from leastwise.model.importance import unique_shares
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.stability import stability_table
 from leastwise.selection.tables import listed_models, models_table, path_table
@@ -15,7 +17,7 @@ from leastwise.show.plots import canvas, fits
 from leastwise.show.plots.canvas import BLUE, GREY, ORANGE
 from leastwise.show.searches import CRITERION_NAMES
 
-_MOST_ROWS = 60
+_MOST_ROWS = 40
 
 
 def selection_figure(outcome: Outcome, kind: str) -> Figure:
@@ -67,12 +69,21 @@ def _cp(axes: Axes, outcome: Outcome) -> None:
     _against_size(axes, outcome, "cp", "Cp")
 
 
+def _telling_terms(outcome: Outcome, models: Bools) -> Ints:
+    """Every term; or where they are many, the strongest chosen ones, and then those that the models dispute most."""
+    if models.shape[1] <= _MOST_ROWS:
+        return np.arange(models.shape[1])
+    strongest = outcome.model.nonzero()[0][np.argsort(-unique_shares(outcome.fitted), kind="stable")].tolist()
+    disputed = [term for term in np.argsort(-models.var(axis=0), kind="stable").tolist() if models[:, term].any()]
+    return np.array(list(dict.fromkeys(strongest[: _MOST_ROWS // 2] + disputed))[:_MOST_ROWS], dtype=np.intp)
+
+
 def _map(axes: Axes, outcome: Outcome) -> None:
     models, _, _, best = listed_models(outcome)
     if not models.size:
         canvas.say(axes, "There are no candidate terms.")
         return
-    terms = np.sort(np.argsort(-models.sum(axis=0), kind="stable")[:_MOST_ROWS])
+    terms = _telling_terms(outcome, models)
     shades = models[:, terms].astype(int)
     shades[best] *= 2
     is_path = isinstance(outcome.found, list)
@@ -83,8 +94,9 @@ def _map(axes: Axes, outcome: Outcome) -> None:
     axes.locator_params(axis="x", integer=True, nbins=10, min_n_ticks=1)
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
+    shown = f" ({len(terms)} of {models.shape[1]})" if len(terms) < models.shape[1] else ""
     order = "Step" if is_path else "Model, by size" if outcome.plan.by_size else "Model, best first"
-    canvas.name(axes, f"{order} (the chosen one in orange)", title="Terms in each model")
+    canvas.name(axes, f"{order} (the chosen one in orange)", title=f"Terms in each model{shown}")
 
 
 def _stability(axes: Axes, outcome: Outcome) -> None:
