@@ -157,10 +157,14 @@ def _union(fits: Sequence[Fitted]) -> Fitted | None:
         terms.append(f"I(0{''.join(f' + ({text})' for text in other)}{''.join(f' - ({text})' for text in own)})")
     intercept = any(formula.intercept for formula in formulas)
     try:
-        union = expand(f"{first.formula.response.text} ~ {' + '.join([str(int(intercept)), *terms])}", first.rows.source.names)
+        union = expand(
+            f"{first.formula.response.text} ~ {' + '.join([str(int(intercept)), *terms])}", first.rows.source.names
+        )
     except FormulaError:
         return None
-    union = replace(union, variables=union.variables | {name: node for each in formulas for name, node in each.variables.items()})
+    union = replace(
+        union, variables=union.variables | {name: node for each in formulas for name, node in each.variables.items()}
+    )
     rows = first.rows.marking_gaps(True) if any(each.design.gaps for each in fits) else first.rows
     rows = rows.needing(() if first.design.marks_gaps else first.formula.nodes)
     both = fit_roughly(Specification(union, rows.for_model(union)))

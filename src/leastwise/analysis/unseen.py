@@ -65,14 +65,14 @@ def predicted_without(design: Design, block: Block, row: int) -> float:
 def _null_space(regression: Regression) -> Floats:
     """A column for each direction in which the coefficients can move without changing the fit."""
     aliased = regression.aliased
-    null = np.zeros((regression.p + len(aliased), len(aliased)))
+    null: Floats = np.zeros((regression.p + len(aliased), len(aliased)))
     null[regression.kept], null[aliased, range(len(aliased))] = -regression.relations, 1
     return null
 
 
 def _variation(system: System) -> tuple[Floats, Floats]:
     """Each column's sum of squares about its centre, and that centre. A constant counts as 1, the intercept as 0."""
-    matrix = system.matrix[:, :-1]
+    matrix: Floats = system.matrix[:, :-1]
     centre: Floats = np.zeros(matrix.shape[1])
     if system.intercept:
         centre = matrix[:, 0] @ matrix / system.lengths[0] ** 2

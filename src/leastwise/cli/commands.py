@@ -94,7 +94,8 @@ def fit(data: str, formula: str, diagnose: bool, save: str | None, as_json: bool
         interval = options["level"] if typed else None
         caption = ", standardised" if options["standardize"] else ""
         print_blocks(
-            fit_blocks(model._fitted, table, caption + _errors(options), interval) + (check_blocks(checks) if checks else [])
+            fit_blocks(model._fitted, table, caption + _errors(options), interval)
+            + (check_blocks(checks) if checks else [])
         )
 
 

@@ -11,11 +11,12 @@ from leastwise.show.blocks import Grid, cell, number, printable, stars
 from leastwise.sources.tables import Columns
 
 _MEASURES = {"R²": "r_squared", "Adjusted R²": "adj_r_squared", "Residual standard error": "sigma"}
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi omega"
-).split()
-_CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega".split()
-_SIGNS = "geq leq neq approx infty surd Sigma Delta varsigma in rightarrow leftarrow".split()
+_GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+_SIGNS = {"≥": "geq", "≤": "leq", "≠": "neq", "≈": "approx", "∞": "infty", "√": "surd", "∆": "Delta", "ς": "varsigma"}
+_SIGNS |= {"∑": "Sigma", "∈": "in", "→": "rightarrow", "←": "leftarrow"}
+for _letter in _GREEK:
+    _name = unicodedata.name(_letter).split()[-1].lower().replace("lamda", "lambda")
+    _SIGNS[_letter] = _name.title() if _letter.isupper() else _name
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -29,10 +30,8 @@ _LATEX = {
     "]": "{]}",
     "`": r"\textasciigrave{}",
     # Without a package, LaTeX knows accented Latin letters, but Greek ones and signs only as mathematics.
-    **{unicodedata.lookup(f"greek small letter {name.replace('lambda', 'lamda')}"): f"$\\{name}$" for name in _GREEK},
-    **{unicodedata.lookup(f"greek capital letter {name.replace('Lambda', 'Lamda')}"): f"$\\{name}$" for name in _CAPITALS},
+    **{sign: f"$\\{name}$" for sign, name in _SIGNS.items()},
     **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
-    **{sign: f"$\\{name}$" for sign, name in zip("≥≤≠≈∞√∑∆ς∈→←", _SIGNS, strict=True)},
     **{digit: f"$_{place}$" for place, digit in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     **{digit: f"$^{place}$" for place, digit in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹") if digit != "²"},
     "⁻": "$^-$",

@@ -67,12 +67,13 @@ def method_sentence(outcome: Outcome) -> str:
         conditions += [f"charging {search.min_gain:g} more for each term"] if search.min_gain else []
     else:
         proven = isinstance(outcome.found, Ranking) and outcome.found.proven
-        method = "An exact best-subsets search" if proven else "A best-subsets search, stopped at its time limit,"
+        method = "An exact best-subsets search" if proven else "A best-subsets search, stopped before its proof was complete,"
     name += f" with k = {criterion.k:.3g}" if criterion.k is not None else ""
     conditions += (
         [f"always keeping {listed(outcome.largest.formula.keeping(rules.keep).labels)}"] if rules.keep.any() else []
     )
     conditions += [f"allowing at most {counted(rules.max_terms, 'term')}"] if rules.max_terms < problem.terms else []
+    conditions += [f"allowing at most {counted(rules.max_coefficients, 'coefficient')}"] if rules.is_capped else []
     conditions += ["keeping the lower terms of any interaction or power"] if len(rules.needs) else []
     sentence = (
         f"{method} by {name} chose {int(outcome.model.sum())} of {counted(problem.terms, 'candidate term')} on "
@@ -101,7 +102,7 @@ def chosen_blocks(outcome: Outcome, tests: Columns | None) -> list[Block]:
     elif outcome.held_out:
         blocks.append(coefficient_grid(without_aliased(table)))
     else:
-        estimates = {"term": ("term", str), "estimate": ("estimate", estimate)}
+        estimates: dict[str, tuple[str, Format]] = {"term": ("term", str), "estimate": ("estimate", estimate)}
         blocks.append(grid(some_rows(table, fitted.regression.kept), estimates))
     blocks.append(Paragraph("\n".join(fit_lines)))
     return blocks + (_test_blocks(outcome, tests) if tests and tests["term"] else [])
@@ -178,7 +179,7 @@ def _subset_blocks(outcome: Outcome, ranking: Ranking) -> list[Block]:
     by_size = isinstance(outcome.search, BestSubsets) and outcome.search.by_size
     shown = slice(None if by_size else _MODELS_SHOWN)
     models, name, form = ranking.models[shown], criterion_name(outcome), _score_format(outcome)
-    used = models.any(axis=0)
+    used = models.sum(axis=0) > 0
     settled = models.all(axis=0) & (np.count_nonzero(used) > _TERMS_SHOWN)
     varied = sorted(sorted((used & ~settled).nonzero()[0], key=lambda term: -models[:, term].sum())[:_MOVES_SHOWN])
     rows = [[labels[term], *("x" if held else "." for held in models[:, term])] for term in varied]

@@ -40,7 +40,11 @@ def _lines(block: Block) -> list[str]:
     if isinstance(block, Grid):
         return _grid_lines(block)
     if isinstance(block, Notes):
-        return [*wrapped(block.title), *(line for note in block.items for line in wrapped(note, "- ", "  "))] if block.items else []
+        return (
+            [*wrapped(block.title), *(line for note in block.items for line in wrapped(note, "- ", "  "))]
+            if block.items
+            else []
+        )
     return [line for part in block.text.split("\n") for line in wrapped(part)]
 
 
