@@ -58,8 +58,8 @@ def predicted_without(design: Design, block: Block, row: int) -> float:
     rest = variation - pull * (block.matrix[:-1, row] - centre) ** 2
     columns = averaged(design, strips, rows, counts) - system.shift[:-1, None]
     null = np.column_stack((_null_space(regression), freed))
-    columns = _projected(columns, null, np.where(rest > 1e-9 * variation, rest, variation))
-    return float(regression.shifted @ columns[regression.kept, 0])
+    nearest = _projected(columns, null, np.where(rest > 1e-9 * variation, rest, variation))
+    return float(regression.shifted @ nearest[regression.kept, 0])
 
 
 def _null_space(regression: Regression) -> Floats:

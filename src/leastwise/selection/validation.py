@@ -216,7 +216,9 @@ def validate(
         design = fits[0].design
         trained.append([*fits])
         if cut_short := sum(each.unproven for each in fits):
-            remarks.append(f"The search for {name} stopped before its proof was complete in {counted(cut_short, 'fold')}.")
+            remarks.append(
+                f"The search for {name} stopped before its proof was complete in {counted(cut_short, 'fold')}."
+            )
     method = _LEAVE_ONE_OUT if by_leverage else _described(dealers, labellings)
     if searches:
         remarks.append("Each search was run again inside every fold, so its score pays for the choosing.")

@@ -67,7 +67,11 @@ def method_sentence(outcome: Outcome) -> str:
         conditions += [f"charging {search.min_gain:g} more for each term"] if search.min_gain else []
     else:
         proven = isinstance(outcome.found, Ranking) and outcome.found.proven
-        method = "An exact best-subsets search" if proven else "A best-subsets search, stopped before its proof was complete,"
+        method = (
+            "An exact best-subsets search"
+            if proven
+            else "A best-subsets search, stopped before its proof was complete,"
+        )
     name += f" with k = {criterion.k:.3g}" if criterion.k is not None else ""
     conditions += (
         [f"always keeping {listed(outcome.largest.formula.keeping(rules.keep).labels)}"] if rules.keep.any() else []
