@@ -93,8 +93,11 @@ def test_every_source_gives_the_same(tmp_path):
         same_tables(lw.step("y ~ x + z + g", data).fit.tidy(), want.fit.tidy())
     options = [str(tmp_path / "a.csv"), "y ~ x + z", "--na-action"]
     for command in (["fit"], ["select"], ["compare", "--folds", "3"], ["adjust", "--controls", "g"]):
-        assert " of 120 rows" in CliRunner().invoke(main, [*command, *options, "omit"]).output
-        assert " of 120 rows used" not in (kept := CliRunner().invoke(main, [*command, *options, "indicator"]).output)
+        fewer, kept = (
+            CliRunner().invoke(main, [*command, *options, action]).output for action in ("omit", "indicator")
+        )
+        assert " of 120" in fewer
+        assert " of 120 rows" not in kept.replace("of the 120", "")
         assert "120 rows" in kept
 
 

@@ -99,14 +99,14 @@ def test_rare_levels_are_pointed_out(rare):
 
 def test_rows_far_outside_get_a_warning(tmp_path):
     a, noise, y = np.random.default_rng(2).normal(size=(3, 5000))
-    data = {"y": y, "a": a, "b": a + 0.1 * noise, "skewed": np.exp(3 * noise)}
-    lw.lm("y ~ a + b + skewed + I(a^2)", data).save(tmp_path / "m.json")
-    fit, width = lw.load(tmp_path / "m.json"), np.ptp(data["skewed"])
+    data = {"y": y, "a": a, "b": a + 0.1 * noise, "skewed": np.exp(3 * noise), "even": np.linspace(0, 1, 5000)}
+    lw.lm("y ~ a + b + skewed + I(a^2) + even", data).save(tmp_path / "m.json")
+    fit = lw.load(tmp_path / "m.json")
     with warnings.catch_warnings(action="error"):
         fit.predict(data)
-        fit.predict({"a": 0, "b": 0, "skewed": 1.49 * width})
-    with pytest.warns(UserWarning, match="skewed is .* in row 1, and ran from"):
-        fit.predict({"a": 0, "b": 0, "skewed": [1, 1.51 * width]})
+        fit.predict({"a": 0, "b": 0, "skewed": 1, "even": [1.49, -0.49]})
+    with pytest.warns(UserWarning, match="even is -0.51 in row 1, and ran from 0 to 1"):
+        fit.predict({"a": 0, "b": 0, "skewed": 1, "even": [1, -0.51]})
     with pytest.warns(UserWarning, match="taken together"):
         lw.lm("y ~ a + b", data).predict({"a": 2, "b": -2})
 
