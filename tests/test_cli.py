@@ -6,11 +6,13 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from helpers import close
+from reference import R, matches, small_frame
 
 import leastwise as lw
 from leastwise.cli import main
 
 DATA, MODEL = "example:penguins", "body_mass_g ~ species + sex"
+TABLES = ("coefficients", "path", "models", "cross_validation")
 
 
 @pytest.fixture(autouse=True)
@@ -101,3 +103,40 @@ def test_a_small_search_imports_nothing_heavy():
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.rstrip().endswith(b"set()")
     )
+
+
+def answer(command, *words):
+    """The JSON of a command on R's small table, with each table as a frame."""
+    small_frame().write_csv("small.csv")
+    found = json.loads(run(command, "small.csv", *words, "--json"))
+    return {key: pl.DataFrame(value) if key in TABLES else value for key, value in found.items()}
+
+
+def test_fit_gives_rs_numbers():
+    case = R["models"]["weighted"]
+    found = answer("fit", case["formula"], "--weights", "w", "--vcov", "HC2")
+    matches(found["coefficients"], case["tidy"]["HC2"])
+    close(
+        [found["glance"][name] for name in ("r_squared", "aicc")], case["glance"]["r_squared"] + case["glance"]["aicc"]
+    )
+    matches(answer("fit", case["formula"], "--weights", "w", "--level", "0.8")["coefficients"], case["tidy_80"])
+    found = answer("fit", case["formula"], "--weights", "w", "--cluster", "firm")
+    matches(found["coefficients"], case["clustered"]["tidy"])
+
+
+def test_select_gives_rs_numbers():
+    found = answer("select", R["largest"], "--method", "both", "--start", "c", "--start", "d")
+    matches(found["path"], R["steps"][3]["path"])
+    close(found["score"], R["steps"][3]["path"]["score"][-1])
+    matches(answer("select", "y ~ a + b + c + d + o", "--by-size", "--top", "2")["models"][1:], R["subsets"])
+
+
+def test_compare_gives_rs_numbers():
+    found = answer("compare", "y ~ a", "y ~ a + b + g", "y ~ a + b + g + h + d", "--folds", "loo")
+    matches(found["models"], R["by_terms"]["plain"]["compare"])
+    close(found["cross_validation"]["sse"], R["by_terms"]["plain"]["compare"]["press"])
+
+
+def test_adjust_gives_rs_numbers():
+    found = answer("adjust", "y ~ g", "--controls", "a + b", "--vcov", "HC0")
+    matches(found["coefficients"], {name: values[3:] for name, values in R["models"]["plain"]["tidy"]["HC0"].items()})

@@ -5,24 +5,23 @@ import shutil
 
 import numpy as np
 import pytest
-from matplotlib.text import Text
 from playwright.sync_api import sync_playwright
+from reference import texts
 
 import leastwise as lw
 
 ODD = ["<i id=x>a</i>", "$b_$ & [red]c", "日本", "\x1b[31m"]
+
+
 KINDS = ["diagnostics", "histogram", "acf", "predictors", "added_variable", "coefficients"]
+
+
 X = np.arange(1.0, 13)
 
 
 @pytest.fixture(scope="module")
 def odd_fit():
     return lw.lm("`$y$` ~ .", {"$y$": 9 + np.sin(X), "<x>": X, "g": ODD * 3})
-
-
-def texts(figure):
-    figure.draw_without_rendering()
-    return [text.get_text() for text in figure.findobj(Text) if text.get_text()]
 
 
 @pytest.mark.filterwarnings("ignore:Glyph")
@@ -36,12 +35,6 @@ def test_users_text_stays_text(odd_fit):
     assert r"50\%" in table.latex()
     assert r"g\<i id=x\>a\</i\>" in table.markdown()
     assert "<i id=x>" not in table.html()
-
-
-def test_a_searched_model_gets_no_stars(birds):
-    fit = lw.lm("body_mass_g ~ sex", birds)
-    row = next(line for line in lw.coefficient_table([fit, lw.step(fit)]).text().splitlines() if "sexmale" in line)
-    assert row.split() == ["sexmale", "683***", "683"]
 
 
 @pytest.mark.parametrize(
@@ -60,28 +53,6 @@ def test_odd_models_give_a_sensible_page(formula, data, words, tmp_path):
         assert "<h2>Checks</h2>" in (tmp_path / "page.html").read_text(encoding="utf-8")
     fit.report(tmp_path / "page.html")
     assert words in (tmp_path / "page.html").read_text(encoding="utf-8")
-
-
-def test_no_extreme_row_is_thinned_away():
-    x, y = np.random.default_rng(0).normal(size=(2, 200_000))
-    wild = np.arange(12) * 1000
-    y[wild] = 20 + 3 * np.arange(12)
-    fit = lw.lm("y ~ x", {"y": y, "x": x})
-    figure = fit.plot()
-    drawn = figure.axes[0].collections[0].get_offsets()[:, 1]
-    assert len(drawn) < 5000
-    assert np.isin(fit.residuals[wild].round(6), drawn.round(6)).all()
-    assert "row 11000" in texts(figure)
-
-
-def test_plots_of_searches_and_studies(birds):
-    chosen, stepped = lw.best_subsets("body_mass_g ~ .", birds), lw.step("body_mass_g ~ .", birds)
-    assert "drop island" in texts(stepped.plot("path"))
-    assert "Cp against size" in texts(chosen.plot("cp"))
-    assert "island" in texts(chosen.plot("stability"))
-    assert "chosen" in texts(lw.cross_validate({"chosen": chosen}).plot())
-    assert "Gentoo" in texts(lw.explore(birds, "body_mass_g ~ species + year").plot())
-    assert "best power" in " ".join(texts(chosen.plot("boxcox")))
 
 
 def test_a_report_in_a_browser(odd_fit, tmp_path):
