@@ -13,6 +13,7 @@ from helpers import close, same_tables
 
 import leastwise as lw
 from leastwise.cli import main
+from leastwise.sources.streams import LazySource
 
 MODEL = "y ~ scale(x) * g + z"
 
@@ -32,12 +33,12 @@ def client():
         yield connected
 
 
-def test_a_search_reads_the_rows_once(table):
-    batches = []
-    query = table.lazy().map_batches(lambda batch: batches.append(batch.height) or batch, streamable=True)
-    chosen = lw.best_subsets("y ~ x + z + g + m", query)
+def test_a_search_reads_the_rows_once(table, monkeypatch):
+    asked, read = [], LazySource.read
+    monkeypatch.setattr(LazySource, "read", lambda *given: asked.append(given[-1]) or read(*given))
+    chosen = lw.best_subsets("y ~ x + z + g + m", table.lazy())
     assert chosen.summary(tests=True) == lw.best_subsets("y ~ x + z + g + m", table).summary(tests=True)
-    assert sum(batches) == table.height
+    assert asked == [1000, None]  # the first rows foretell whether gaps are costly; then all of them
 
 
 def test_rows_go_to_a_file_or_stay_lazy(files, table, tmp_path, monkeypatch):
@@ -110,6 +111,29 @@ def test_the_command_line_uses_a_scheduler(client, files, table):
     result = CliRunner().invoke(main, words, catch_exceptions=False)
     close(json.loads(result.stdout)["score"], lw.best_subsets("y ~ x + z + g", table, holdout=0.3).score)
     assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > started
+
+
+@pytest.mark.parametrize("held", [0, 1 << 20])
+@pytest.mark.parametrize(
+    ("formula", "texts"),
+    [
+        ("y ~ x", ["y;x\n1;7\n2;9\n", "y;x\n2;1.200\n5;2.500\n", "y;x\n3;1.300,5\n9;4,5\n"]),
+        ("y ~ x", ["y\tx\n1\t1.200\n2\t2.500\n", "y\tx\n3\t1.300,5\n9\t4,5\n"]),
+        ("y ~ x", ["y,x\n1,01/02/2024\n2,03/04/2024\n", "y,x\n3,25/02/2024\n9,05/06/2024\n"]),
+        ("y ~ x", ["y,x\n1,2024-01-01\n2,2024-01-03\n", "y,x\n3,2024-01-02 12:00\n9,2024-01-05 06:00\n"]),
+        ("y ~ factor(x)", ["y,x\n1,01\n2,02\n5,01\n", "y,x\n3,X9\n9,01\n4,X9\n"]),
+    ],
+)
+def test_workers_read_their_files_alike(client, tmp_path, monkeypatch, formula, texts, held):
+    monkeypatch.setattr("leastwise.files.table.SMALL_BYTES", held)
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.csv").write_text(text)
+    words = ["fit", str(tmp_path / "*.csv"), formula, "--json"]
+    here, there = (
+        json.loads(CliRunner().invoke(main, words + more, catch_exceptions=False).stdout)["coefficients"]
+        for more in ([], ["--scheduler", client.scheduler.address])
+    )
+    same_tables(pl.DataFrame(there), pl.DataFrame(here))
 
 
 def test_a_query_in_no_fixed_order_is_fitted_but_not_dealt(table):

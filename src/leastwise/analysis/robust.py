@@ -10,12 +10,13 @@ import polars as pl
 from leastwise import limits
 from leastwise.analysis.residuals import Block, over_blocks, summed
 from leastwise.core.arrays import Floats, squares
+from leastwise.core.threads import check_polars_usable
 from leastwise.design.rows import Values
 from leastwise.errors import DataError, LeastwiseError, check_choice
 from leastwise.model.coefficients import Uncertainty
 from leastwise.model.fitted import Fitted
 from leastwise.sources.chunk import BadRow
-from leastwise.sources.columns import Coded, gaps_in, take
+from leastwise.sources.columns import Coded, as_factor, gaps_in, label_of, take
 
 COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3")
 
@@ -69,7 +70,10 @@ class _Scores:
         return merged.summed() if waiting > len(merged.runs[0][0]) else merged
 
     def summed(self) -> "_Scores":
-        labels = pl.concat([labels for labels, _ in self.runs])
+        parts = [labels for labels, _ in self.runs]
+        if len({labels.dtype for labels in parts}) > 1:  # only some of the rows have long integers
+            parts = [pl.Series([label_of(label) for label in labels.to_list()]) for labels in parts]
+        labels = pl.concat(parts)
         total = _by_label(labels, np.hstack([sums for _, sums in self.runs]))
         if total.runs[0][1].nbytes > limits.HELD_BYTES:
             raise DataError("There are too many clusters to hold a sum for each. Use vcov='HC1', or wider clusters.")
@@ -88,11 +92,14 @@ def _cluster_scores(cluster: Values, block: Block) -> _Scores:
     if (gaps := gaps_in(labels)).any():
         advice = ". Fill it in, or leave such rows out with subset=."
         raise BadRow(f"The cluster ({cluster.name}) is missing in ", int(block.rows[gaps.argmax()]), advice)
+    if not isinstance(labels, Coded) and labels.dtype == object:
+        labels = as_factor(labels)
     series = pl.Series(labels.labels).gather(labels.codes) if isinstance(labels, Coded) else pl.Series(labels + 0.0)
     return _by_label(series, block.basis * block.pearson)
 
 
 def _clustered(fitted: Fitted, cluster: Values) -> Uncertainty:
+    check_polars_usable()
     sums = over_blocks(fitted, partial(_cluster_scores, cluster), _Scores.merge, [cluster]).summed().runs[0][1]
     groups = sums.shape[1]
     if groups < 2:

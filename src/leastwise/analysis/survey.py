@@ -19,9 +19,10 @@ from leastwise.errors import DataError
 from leastwise.formula.syntax import Node, column
 from leastwise.model.specification import specify_on
 from leastwise.sources.chunk import Chunk
-from leastwise.sources.columns import SECONDS, Coded, Column, as_factor, gaps_in, kind_of
+from leastwise.sources.columns import Coded, Column, as_factor, gaps_in
 from leastwise.sources.source import Request, Source
 from leastwise.sources.tables import Columns, unique_names
+from leastwise.sources.types import SECONDS, kind_of
 
 T = TypeVar("T")
 
@@ -49,7 +50,7 @@ class Subject:
 
     @classmethod
     def of(cls, source: Source, formula: str | None) -> "Subject":
-        nodes, response = [column(name) for name in source.names if name != source.row_labels], None
+        nodes, response = [column(name) for name in source.names if name not in source.index], None
         if formula is not None:
             model = specify_on(formula, Rows(source)).formula
             nodes, response = (

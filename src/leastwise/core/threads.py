@@ -5,17 +5,53 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, TypeVar
+
+from leastwise.errors import LeastwiseError
 
 A = TypeVar("A")
 T = TypeVar("T")
 
 # More threads than this would mostly queue for the interpreter's lock, and each holds a chunk.
 _MOST_THREADS = 4
+_POLARS_THREADS = ("polars", "async-executor", "tokio")
 _limiting = threading.Lock()
+
+
+@dataclass
+class _Fork:
+    polars_started: bool = False
+    stranded: bool = False
+
+    def before(self) -> None:
+        names = []
+        for path in Path("/proc/self/task").glob("*/comm"):
+            with suppress(OSError):  # the thread has just ended
+                names.append(path.read_text(errors="replace"))
+        # Only Linux lists a process's threads.
+        self.polars_started = not names or any(name.startswith(_POLARS_THREADS) for name in names)
+
+    def in_child(self) -> None:
+        self.stranded |= self.polars_started
+
+
+_fork = _Fork()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_fork.before, after_in_child=_fork.in_child)
+
+
+def check_polars_usable() -> None:
+    """A forked process lacks the threads that Polars had started, and would wait for them for ever."""
+    if _fork.stranded:
+        raise LeastwiseError(
+            "This process was forked after Polars had started its threads, so it would hang. Start workers with "
+            'multiprocessing.get_context("spawn").'
+        )
 
 
 def cores() -> int:
@@ -59,3 +95,10 @@ def in_order(function: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def in_rounds(function: Callable[[A], T], items: Iterable[A]) -> Iterator[T]:
+    """`in_order` for a reader who may stop at any result: between rounds, no thread runs and BLAS is free."""
+    items = iter(items)
+    while results := list(in_order(function, islice(items, min(cores(), _MOST_THREADS)))):
+        yield from results

@@ -36,6 +36,10 @@ class Frame:
             self._taken[name] = take(self.chunk.columns[name], self.index)
         return self._taken[name]
 
+    def exact(self, name: str) -> Column:
+        values = self.chunk.exact(name)
+        return values if self.index is None else take(values, self.index)
+
     def narrowed(self, places: Ints) -> "Frame":
         index = places if self.index is None else self.index[places]
         return Frame(self.chunk, index, None if self.weights is None else self.weights[places], self.marks_gaps)

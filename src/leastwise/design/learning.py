@@ -1,4 +1,4 @@
-"""What scale, poly, ns, bs, lump, mean and sd learn from the rows used, to apply again to new data."""
+"""What scale, poly, ns, bs, lump, cut, mean, median and sd learn from the rows used, to apply again to new data."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from leastwise.core.bases import Moments
 from leastwise.core.passes import viewed
 from leastwise.core.quantiles import quantiles
 from leastwise.design.evaluation import Evaluator, learns
-from leastwise.design.factors import level_counts
+from leastwise.design.factors import even_breaks, level_counts
 from leastwise.design.frame import Frame, Learnt
 from leastwise.design.rows import Rows
 from leastwise.errors import DataError
@@ -29,7 +29,9 @@ def learn(nodes: Iterable[Node], rows: Rows) -> Learnt:
         splines = [call for call in ready if call.calls("ns", "bs")]
         if lumps := [call for call in ready if call.calls("lump")]:
             learnt = learnt | _common_levels(lumps, learnt, rows)
-        if others := [call for call in ready if call not in splines + lumps]:
+        if ranked := [call for call in ready if call.calls("median", "cut")]:
+            learnt = learnt | _thresholds(ranked, learnt, rows)
+        if others := [call for call in ready if call not in splines + lumps + ranked]:
             moments = rows.reduce(partial(_moments, others, learnt), _merge_moments)
             learnt = learnt | {call.text: _recurrence(call, found) for call, found in zip(others, moments, strict=True)}
         if splines:
@@ -38,9 +40,9 @@ def learn(nodes: Iterable[Node], rows: Rows) -> Learnt:
     return learnt
 
 
-def _inputs(calls: list[Node], learnt: Learnt, frame: Frame) -> list[Floats]:
+def _inputs(calls: list[Node], learnt: Learnt, frame: Frame, printed: bool = False) -> list[Floats]:
     """The values that are present."""
-    inputs = [Evaluator(frame, learnt).finite_numbers(call.arguments[0]) for call in calls]
+    inputs = [Evaluator(frame, learnt, printed).finite_numbers(call.arguments[0]) for call in calls]
     return [values[~np.isnan(values)] for values in inputs] if frame.chunk.flawed else inputs
 
 
@@ -59,6 +61,18 @@ def _common_levels(calls: list[Node], learnt: Learnt, rows: Rows) -> Learnt:
         call.text: sorted(level for level, size in counts.items() if size >= _whole(call, "min", 1))
         for call, counts in zip(calls, rows.reduce(count, merge), strict=True)
     }
+
+
+def _thresholds(calls: list[Node], learnt: Learnt, rows: Rows) -> Learnt:
+    passes = viewed(rows.reduce, partial(_inputs, calls, learnt, printed=True))
+    found: Learnt = {}
+    for call, (low, median, high) in zip(calls, quantiles(passes, len(calls), (0, 0.5, 1)).tolist(), strict=True):
+        if np.isnan(median):
+            raise _too_few(call, "values", "has none")
+        if call.calls("cut") and low == high:
+            raise _too_few(call, "2 different values", "has 1")
+        found[call.text] = even_breaks(low, high, _whole(call, "breaks", 2)) if call.calls("cut") else [median]
+    return found
 
 
 def _whole(call: Node, option: str, default: int) -> int:

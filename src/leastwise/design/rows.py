@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 
 from leastwise.core.arrays import Bools, Floats
+from leastwise.design.evaluation import LEVELS as LEVELS
 from leastwise.design.evaluation import Evaluator, needs_of
 from leastwise.design.frame import Frame
 from leastwise.design.tally import Tally
@@ -16,12 +17,12 @@ from leastwise.errors import DataError
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula
 from leastwise.sources.chunk import BadRow, Chunk, Part, run
-from leastwise.sources.columns import Coded, Column, gaps_in, take, to_column
+from leastwise.sources.columns import Coded, Column, gaps_in, take, to_column, unrounded
 from leastwise.sources.memory import from_dict
 from leastwise.sources.source import Request, Source
+from leastwise.sources.types import kind_of
 
 T = TypeVar("T")
-LEVELS = "levels"  # an option on a column's node: its values are labels, though some may be numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Values:
     def of(cls, given: Any, source: Source, role: str) -> "Values":
         if isinstance(given, str):
             return cls(source.require(given, role))
+        if hasattr(given, "__dask_graph__"):
+            given = given.compute()
         if not hasattr(given, "__len__"):
             raise DataError(f"Give {role} as a column's name, or as a sequence with one value for each row.")
         given = source.aligned(given, role)
@@ -42,7 +45,10 @@ class Values:
             raise DataError(f"There are {len(given)} values for {role}, but {source.count()} rows. Give one a row.")
         holder = from_dict({role: given})
         holder.check_faults(Request((role,)))
-        values = to_column(next(holder.batches([role]))[1][role], role)
+        array = next(holder.batches([role]))[1][role]
+        values = to_column(array, role)
+        if role != "weights" and not isinstance(values, Coded) and kind_of(array) == "number":
+            values = unrounded(values, array)
         return cls(role, take(values, np.arange(len(given))))  # a copy, which later edits do not reach
 
     @property
@@ -54,7 +60,7 @@ class Values:
         """Equal for the same column, or for equal sequences."""
         if self.given is None:
             return self.name
-        return (self.given.codes if isinstance(self.given, Coded) else self.given).tobytes()
+        return (self.given.codes if isinstance(self.given, Coded) else self.given.astype(float)).tobytes()
 
     def on(self, chunk: Chunk) -> Column:
         if self.given is None:
@@ -62,6 +68,9 @@ class Values:
         return take(self.given, slice(chunk.start, chunk.start + chunk.size))
 
     def within(self, frame: Frame) -> Column:
+        """As labels, so that long integers stay apart."""
+        if self.given is None:
+            return frame.exact(self.name)
         return self.on(frame.chunk) if frame.index is None else take(self.on(frame.chunk), frame.index)
 
 
@@ -99,7 +108,8 @@ class Sieve:
                     columns[node.value] = LEVELS in node.options and columns.get(node.value, True)
                     continue
                 found.update((need.text, need) for need in needs_of(node))
-                wrapped = [call.arguments[0] for call in node.walk() if call.calls("factor", "lump")]
+                labellers = [call for call in node.walk() if call.calls("factor", "relevel", "lump", "interaction")]
+                wrapped = [argument for call in labellers for argument in call.arguments]
                 for inner in node.walk():
                     if inner.kind == "name":
                         columns[inner.value] = inner in wrapped and columns.get(inner.value, True)
@@ -170,7 +180,7 @@ def _without(rows: Bools, gaps: dict[str, Bools]) -> Bools:
 
 
 def _checked_weights(values: Values, frame: Frame) -> Floats:
-    weights = values.within(frame)
+    weights = frame.column(values.name) if values.given is None else values.within(frame)
     if isinstance(weights, Coded):
         if not weights.is_truth:
             raise DataError(f"Weights must be numbers, but {values.name!r} holds text.")
@@ -209,7 +219,7 @@ class Rows:
         request = self.sieve.request()
         self.source.check_faults(request)
         head = self.source.head(request.columns, count)
-        first = Part(0, len(head[request.columns[0]]), head)
+        first = Part(0, len(head[request.columns[0]]), head, self.source.unranked)
         if not first.size:
             return Tally()
         with self.source.naming_rows():
@@ -220,7 +230,8 @@ class Rows:
         return Rows(self.source, replace(self.sieve, conditions=(*self.sieve.conditions, condition)))
 
     def on_side(self, side: Side) -> "Rows":
-        return Rows(self.source, replace(self.sieve, side=side))
+        narrower = partial(_on_both, self.sieve.side, side) if self.sieve.side else side
+        return Rows(self.source, replace(self.sieve, side=narrower))
 
     def exceed(self, count: int) -> bool:
         """Whether more than this many rows are used. It reads no further than it must."""
@@ -252,6 +263,10 @@ class Rows:
         placed: bool = False,
     ) -> T:
         return self.tallied(task, merge, also, placed)[0]
+
+
+def _on_both(first: Side, second: Side, chunk: Chunk) -> Bools:
+    return first(chunk) & second(chunk)
 
 
 class _Enough(Exception):

@@ -53,7 +53,7 @@ def contrasted(terms: Sequence[Term], intercept: bool, factors: Collection[str])
     """For each term, the factors that lose their baseline level in it.
 
     R's rule: a factor does so if the rest of its term lies within an earlier term. Without an intercept, the
-    first factor that would lose its baseline keeps it.
+    first factor of all keeps its baseline.
     """
     holding: dict[str, set[int]] = defaultdict(set)
     coded: list[set[str]] = []
@@ -63,10 +63,9 @@ def contrasted(terms: Sequence[Term], intercept: bool, factors: Collection[str])
         for name in term:
             if name in factors:
                 rest = [holding[other] for other in term if other != name]
-                if not rest or set.intersection(*rest):
-                    if not spare:
-                        coded[place].add(name)
-                    spare = False
+                if not spare and (not rest or set.intersection(*rest)):
+                    coded[place].add(name)
+                spare = False
         for name in term:
             holding[name].add(place)
     return coded

@@ -1,28 +1,46 @@
 """A Pratt parser for R's expression grammar, as far as formulas use it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
 from leastwise import limits
+from leastwise.core.literals import number_in
 from leastwise.errors import FormulaError
-from leastwise.formula.signatures import bind
-from leastwise.formula.syntax import NAME, TRUTHS, Kind, Node, column, error_at, number_text, quoted
+from leastwise.formula import advice
+from leastwise.formula.signatures import Arguments, LevelOrIndex, bind, constant, function_called
+from leastwise.formula.syntax import (
+    COMPARISONS,
+    NAME,
+    TRUTHS,
+    Constant,
+    Kind,
+    Node,
+    column,
+    error_at,
+    number_text,
+    quoted,
+)
 
 _TOKEN = re.compile(
     rf"""(?P<space>\s+)
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)L?
-    |(?P<name>{NAME.pattern})
+    |(?P<name>{NAME.pattern}(?:::{NAME.pattern}(?=\s*\())?)
     |(?P<odd>`(?:[^`\\]|\\.)*`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<sign>%in%|%/%|%%|\*\*|[<>=!]=|[-+*/:^~(),=<>&|!])
+    |(?P<foreign>&&|\|\||//|<>|%(?!in%|/?%))
+    |(?P<sign>%in%|%/%|%%|\*\*|[<>=!]=|[-+*/:^~(),=<>&|!\[\]])
     |(?P<other>.)""",
     re.VERBOSE | re.DOTALL,
 )
 _BINDING = {"|": 2, "&": 3, "+": 6, "-": 6, "*": 7, "/": 7, "%%": 8, "%/%": 8, "%in%": 8, ":": 9, "^": 11}
-_BINDING |= dict.fromkeys(("==", "!=", "<", ">", "<=", ">="), 5)
+_BINDING |= dict.fromkeys(COMPARISONS, 5)
 _PREFIX_BINDING = {"!": 4, "-": 10, "+": 10}
 _UNSPACED = ("/", ":", "^", "%%", "%/%")
+_INFINITY = ("Inf", "np.inf")
+_TREATMENT = ("Treatment", "contr.treatment")
 _TOO_DEEP = f"The formula nests more than {limits.FORMULA_DEPTH} levels deep, which is the limit."
 
 
@@ -67,13 +85,25 @@ class _Parser:
             value, at = match[kind], match.start()
             if kind == "other":
                 unclosed = f"This {value} is never closed."
-                stray = f"A formula cannot hold {value!r}. Put an odd column name in backticks: `pay ($)`."
-                raise error_at(unclosed if value in "`'\"" else stray, self.text, at)
+                raise error_at(unclosed, self.text, at) if value in "`'\"" else self._stray(value, at)
+            if kind == "foreign":
+                raise error_at(advice.SIGNS[value], self.text, at)
             if kind in ("odd", "string"):
                 value = re.sub(r"\\([\\`'\"])", r"\1", value[1:-1])
             if kind != "space":
                 tokens.append(Token(kind, "^" if (kind, value) == ("sign", "**") else value, at))
         return tokens
+
+    def _stray(self, character: str, at: int) -> FormulaError:
+        message = f"A formula cannot hold {character!r} here. {advice.for_character(character, self.text)}"
+        return error_at(message, self.text, at)
+
+    @contextmanager
+    def _pointing_at(self, at: int) -> Iterator[None]:
+        try:
+            yield
+        except FormulaError as error:
+            raise error_at(str(error), self.text, at) from None
 
     def sees(self, sign: str, ahead: int = 0) -> bool:
         return len(self.tokens) > ahead and self.tokens[-1 - ahead][:2] == ("sign", sign)
@@ -87,8 +117,12 @@ class _Parser:
 
     def _unexpected(self) -> FormulaError:
         kind, value, at = self.tokens[-1]
+        if value in ("[", "]"):
+            return self._stray(value, at)
         if value in ("and", "or", "not"):
             message = "Write &, | and ! in place of and, or and not."
+        elif value == "in":
+            message = "Write %in% in place of in, as in x %in% c('a', 'b')."
         elif kind != "sign":
             message = f"An operator, such as +, is missing before {value}. A name with spaces goes in backticks."
         else:
@@ -104,7 +138,7 @@ class _Parser:
         self.nesting += 1
         if self.nesting > limits.FORMULA_DEPTH:
             raise error_at(_TOO_DEEP, self.text, self.tokens[-1].at)
-        left = self._operand()
+        left, compared = self._operand(), None
         while (token := self.tokens[-1]).kind == "sign" and _BINDING.get(token.value, 0) > binding:
             sign = token.value
             if sign in "+-":
@@ -113,9 +147,33 @@ class _Parser:
             self.tokens.pop()
             right = self.expression(_BINDING[sign] - (sign == "^"))
             text = (sign if sign in _UNSPACED else f" {sign} ").join((left.text, right.text))
-            left = self._node("binary", sign, text, (left, right), token.at)
+            if sign in COMPARISONS and compared:
+                left = self._chain(left, compared, token, right, text)
+            else:
+                left = self._node("binary", sign, text, (left, right), token.at)
+            compared = right if sign in COMPARISONS else None
+            if sign in ("&", "|"):
+                self._check_condition(left)
         self.nesting -= 1
         return left
+
+    def _chain(self, left: Node, middle: Node, token: Token, right: Node, text: str) -> Node:
+        """As in Python, 1 < x < 5 is 1 < x & x < 5."""
+        if any(node.value in COMPARISONS and node.kind == "binary" for node in middle.walk()):
+            raise error_at("Join these comparisons with &.", self.text, token.at)  # nested, they would double
+        link = self._node("binary", token.value, f"{middle.text} {token.value} {right.text}", (middle, right), token.at)
+        return self._node("binary", "&", text, (left, link), token.at)
+
+    def _check_condition(self, node: Node) -> None:
+        for side in node.arguments:
+            is_value = side.bare.kind in ("number", "string") or (side.value == "-" and not side.columns)
+            if is_value and node.arguments[0].kind != "number":  # (1 | group) has a message of its own
+                raise error_at(
+                    f"{side.text} is not a condition. For one of several values, write x %in% c(1, 2); else give each "
+                    f"side of {node.value} its own comparison.",
+                    self.text,
+                    side.at,
+                )
 
     def _sum(self, first: Node) -> Node:
         """One flat node, so that a formula of thousands of terms is not thousands deep."""
@@ -128,8 +186,10 @@ class _Parser:
 
     def _operand(self) -> Node:
         kind, value, at = self.tokens.pop()
-        if kind == "number" or (kind, value) == ("name", "Inf"):
-            return Node("number", value, number_text(float(value)), at=at)
+        if kind == "name" and value in _INFINITY:
+            kind, value = "number", "Inf"
+        if kind == "number":
+            return Node("number", value, number_text(number_in(value)), at=at)
         if kind == "string":
             return Node("string", value, quoted(value, '"'), at=at)
         if kind == "name" and value == ".":
@@ -137,12 +197,14 @@ class _Parser:
         if kind == "name" and value in TRUTHS:
             return Node("truth", value.upper(), value.upper(), at=at)
         if kind == "name" and self.takes("("):
-            return self._call(value, at)
+            return self._quoted_name(at) if value == "Q" else self._call(value, at)
         if kind in ("name", "odd"):
             return column(value, at)
         if value in _PREFIX_BINDING:
             inner = self.expression(_PREFIX_BINDING[value])
             return self._node("unary", value, value + inner.text, (inner,), at)
+        if value == "[":
+            return self._call("c", at - 1, "]")
         if value == "(":
             inner = self.expression()
             self._close(at)
@@ -150,28 +212,69 @@ class _Parser:
         place = "at the end" if kind == "end" else f"before {value}"
         raise error_at(f"A column name or a value is missing {place}.", self.text, at)
 
-    def _call(self, typed: str, at: int) -> Node:
-        given: list[tuple[str | None, Node]] = []
-        while not self.sees(")") and (not given or self.takes(",")):
-            name = None
-            if self.tokens[-1].kind == "name" and self.sees("=", ahead=1):
-                name = self.tokens.pop().value
-                self.tokens.pop()
-            given.append((name, self.expression()))
-        self._close(at + len(typed))
-        try:
+    def _quoted_name(self, at: int) -> Node:
+        if self.tokens[-1].kind != "string":
+            raise error_at("Q() takes a column's name in quotes, as in Q('pay ($)').", self.text, at)
+        name = self.tokens.pop().value
+        self._close(at + 1)
+        return column(name, at)
+
+    def _call(self, typed: str, at: int, closer: str = ")") -> Node:
+        with self._pointing_at(at):
+            function_called(typed)  # before the arguments, which may be odd too
+        given: Arguments = []
+        words: list[str] = []
+        baseline: Constant = None
+        while not self.sees(closer) and (not words or self.takes(",")):
+            name = self._argument_name()
+            if typed == "C" and words and name != "levels" and self._sees_coding():
+                word, baseline = self._coding()
+            else:
+                given.append((name, self.expression()))
+                word = given[-1][1].text
+            words.append(f"{name} = {word}" if name else word)
+        self._close(at + len(typed), closer)
+        with self._pointing_at(at):
             function, inputs, options = bind(typed, given)
-        except FormulaError as error:
-            raise error_at(str(error), self.text, at) from None
-        words = ", ".join(f"{name} = {node.text}" if name else node.text for name, node in given)
-        call = self._node("call", function, f"{typed}({words})", inputs, at)
+        text = f"{typed}({', '.join(words)})"
+        if baseline is not None:
+            inner = self._node("call", function, f"factor({text})", inputs, at)
+            inner.options.update(options)
+            function, inputs, options = "relevel", (inner,), {"ref": baseline}
+        call = self._node("call", function, text, inputs, at)
         call.options.update(options)
         return call
 
-    def _close(self, opened_at: int) -> None:
+    def _argument_name(self) -> str | None:
+        if self.tokens[-1].kind != "name" or not self.sees("=", ahead=1):
+            return None
+        name = self.tokens.pop().value
+        self.tokens.pop()
+        return name
+
+    def _sees_coding(self) -> bool:
+        kind, value, _ = self.tokens[-1]
+        return kind == "name" and value != "c" and value not in TRUTHS
+
+    def _coding(self) -> tuple[str, Constant]:
+        """The second argument of C(): its text, and the baseline if it names one."""
+        _, coding, at = self.tokens.pop()
+        if coding not in _TREATMENT:
+            raise error_at(advice.CODINGS, self.text, at)
+        if not self.takes("(") or self.takes(")"):
+            return coding, None
+        name, level = self._argument_name(), self.expression()
+        with self._pointing_at(at):
+            if coding != "Treatment" or name not in (None, "reference") or isinstance(ref := constant(level), tuple):
+                raise FormulaError(advice.CODINGS)
+        self._close(at + len(coding))
+        text = f"{coding}({name} = {level.text})" if name else f"{coding}({level.text})"
+        return text, LevelOrIndex(ref) if isinstance(ref, float) else ref
+
+    def _close(self, opened_at: int, closer: str = ")") -> None:
         if self.tokens[-1].kind == "end":
-            raise error_at("This bracket is never closed: a ) is missing.", self.text, opened_at)
-        if not self.takes(")"):
+            raise error_at(f"This bracket is never closed: a {closer} is missing.", self.text, opened_at)
+        if not self.takes(closer):
             raise self._unexpected()
 
     def _node(self, kind: Kind, value: str, text: str, arguments: tuple[Node, ...], at: int) -> Node:

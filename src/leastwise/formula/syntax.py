@@ -12,6 +12,7 @@ from leastwise.errors import FormulaError
 _WORD = r"\w.\u0300-\u036f\u0590-\u0eff\u200c\u200d\u3099\u309a"
 NAME = re.compile(rf"(?!\d|\.\d)[{_WORD}]+")
 TRUTHS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
+COMPARISONS = ("==", "!=", "<", ">", "<=", ">=")
 
 Kind = Literal["name", "dot", "number", "string", "truth", "group", "unary", "binary", "sum", "call"]
 Constant = float | str | bool | tuple[float | str, ...] | None
@@ -67,6 +68,8 @@ def quoted(text: str, mark: str) -> str:
 
 def number_text(value: float) -> str:
     """As R writes a number in a formula: in fixed notation unless that is the longer."""
+    if isinstance(value, int):
+        return str(value)
     if not math.isfinite(value):
         return "Inf"
     scientific = next(text for digits in range(17) if float(text := f"{value:.{digits}e}") == value)

@@ -7,16 +7,22 @@ A term is a set of variables, and a variable is any expression that the algebra 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from leastwise import limits
+from leastwise.core.literals import spelt_among
 from leastwise.errors import FormulaError, suggestion
+from leastwise.formula import advice
 from leastwise.formula.parser import parse_formula
 from leastwise.formula.syntax import Node, column, error_at
 
 Term = tuple[str, ...]
 _Sets = dict[frozenset[int], None]
+_CONSTANTS = {
+    **{name: Node("number", repr(math.pi), name) for name in ("pi", "np.pi", "math.pi")},
+    **{name[0]: Node("truth", name, name[0]) for name in ("TRUE", "FALSE")},
+}
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Formula:
     variables: dict[str, Node]  # those that the terms use, by their text
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
+    drops_response: bool = field(default=False, compare=False)  # whether it was also written as a term
 
     @cached_property
     def labels(self) -> list[str]:
@@ -102,19 +109,27 @@ def as_labels(what: str, labels: object) -> list[str]:
 
 
 def resolve(node: Node, text: str, columns: Collection[str] | None) -> Node:
-    """Check a variable's names against the columns. `pi` is the number unless a column has that name."""
+    """Check a variable's names against the columns. `pi`, `T` and `F` are constants unless they are columns."""
     if node.kind == "dot":
         raise error_at("A dot can only stand for terms, on the right side.", text, node.at)
     if node.kind == "name" and columns is not None and node.value not in columns:
-        if node.value == "pi":
-            return replace(node, kind="number", value=repr(math.pi))
-        nearest = suggestion(node.value, columns)
-        if any(f"mean {name!r}" in nearest and column(name).text != name for name in columns):
-            nearest += " Such a name goes in backticks."
-        raise error_at(f"There is no column {node.value!r}. {nearest}", text, node.at)
+        if (name := spelt_among(node.value, columns)) in columns:
+            return column(name, node.at)
+        if name in _CONSTANTS:
+            return replace(_CONSTANTS[name], at=node.at)
+        raise error_at(f"There is no column {name!r}. {advice.for_name(name, columns)}", text, node.at)
     if node.arguments:
         return replace(node, arguments=tuple(resolve(inner, text, columns) for inner in node.arguments))
     return node
+
+
+def _spans_a_sum(node: Node) -> bool:
+    return node.kind == "sum" or (node.kind == "binary" and any(map(_spans_a_sum, node.arguments)))
+
+
+def _is_arithmetic(operand: Node) -> bool:
+    """Whether it is a number, such as 2, -1 or log(2), and so cannot be a term."""
+    return not any(inner.kind in ("name", "dot", "string") for inner in operand.walk())
 
 
 class _Expansion:
@@ -134,7 +149,7 @@ class _Expansion:
 
     def formula(self, right: Node) -> Formula:
         found = self._terms(right, adding=True)
-        found.pop(frozenset({0}), None)
+        drops_response = found.pop(frozenset({0}), False) is None
         offsets = {number for number, node in enumerate(self.variables) if number and node.calls("offset")}
         for term in () if isinstance(self.dot, Formula) else found:  # an old offset is carried over, uncrossed
             if len(term) > 1 and (inside := term & offsets):
@@ -147,6 +162,7 @@ class _Expansion:
             {node.text: node for node in used},
             self.intercept,
             tuple(self.variables[number] for number in sorted(offsets) if frozenset({number}) in found),
+            drops_response,
         )
 
     def _terms(self, node: Node, adding: bool) -> _Sets:
@@ -169,8 +185,11 @@ class _Expansion:
         if node.kind == "binary" and node.value in (":", "*", "/", "%in%"):
             return self._product(node, adding)
         if node.kind == "binary" and node.value == "|":
-            raise self._error("Random effects and | are not supported. For 'or', write I(a | b).", node)
-        if node.kind == "binary" and any(argument.kind == "sum" for argument in node.arguments):
+            raise self._error(
+                "Random effects and | are not supported. To allow for groups, add factor(g). For 'or', write I(a | b).",
+                node,
+            )
+        if node.kind == "binary" and _spans_a_sum(node):
             raise self._error(f"This {node.value} would apply to a whole sum. Put what it applies to in I().", node)
         return {self._variable(node): None}
 
@@ -191,9 +210,11 @@ class _Expansion:
         return total
 
     def _product(self, node: Node, adding: bool) -> _Sets:
+        if node.value == "%in%" and node.arguments[1].calls("c"):
+            raise self._error(f"Between terms, %in% nests. For a condition, write I({node.text}).", node)
+        if any(map(_is_arithmetic, node.arguments)):
+            raise self._error(f"Between terms, {node.value} is no arithmetic. Write I({node.text}).", node)
         left, right = (self._terms(argument, adding) for argument in node.arguments)
-        if any(argument.kind == "number" for argument in node.arguments):
-            raise self._error(f"For arithmetic, write I({node.text}).", node)
         if node.value == ":":
             return self._cross(left, right, node)
         if node.value == "%in%":
@@ -240,11 +261,12 @@ class _Expansion:
         )
 
     def _variable(self, node: Node) -> frozenset[int]:
+        node = resolve(node, self.text, self.columns)
         if node.text not in self.numbers:
-            node = resolve(node, self.text, self.columns)
             if not node.columns:
-                hint = " A column name with odd characters goes in backticks, not quotes."
-                raise self._error(f"{node.text} uses no column.{hint}", node)
+                quotes = "A column name with odd characters goes in backticks, not quotes."
+                hint = "For arithmetic, use I(), as in I(x + 2)." if _is_arithmetic(node) else quotes
+                raise self._error(f"{node.text} uses no column. {hint}", node)
             self.numbers[node.text] = len(self.variables)
             self.variables.append(node)
         return frozenset((self.numbers[node.text],))

@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -13,7 +13,8 @@ import polars as pl
 
 from leastwise.core.arrays import Floats
 from leastwise.errors import DataError
-from leastwise.sources.columns import Coded, Column, kind_of, to_column
+from leastwise.sources.columns import Coded, Column, as_printed, to_column, unrounded
+from leastwise.sources.types import NUMBER, ColumnType, type_of
 
 T = TypeVar("T")
 MOST_ROWS = 1 << 17
@@ -26,6 +27,7 @@ class Part(NamedTuple):
     start: int
     size: int
     arrays: Mapping[str, Any]
+    unranked: Collection[str] = ()  # Polars takes any declared levels for a ranking, but these columns' are none
 
 
 @dataclass(slots=True)
@@ -34,8 +36,16 @@ class Chunk:
     size: int
     arrays: Mapping[str, Any]
     columns: dict[str, Column]
-    kinds: dict[str, str]
+    types: dict[str, ColumnType]
     flawed: set[str]  # the columns that hold a gap or an infinite value
+    conformed: bool = False  # whether a fitted model has settled the types
+
+    def exact(self, name: str) -> Column:
+        """A column for telling values apart: 32-bit floats as they print, and long integers whole."""
+        values, of = self.columns[name], self.types[name]
+        if isinstance(values, Coded):
+            return values
+        return as_printed(values) if of.single else unrounded(values, self.arrays[name]) if of == NUMBER else values
 
 
 class BadRow(DataError):
@@ -53,7 +63,12 @@ def split(part: Part, rows: int) -> list[Part]:
     pieces = -(-part.size // rows)
     edges = [part.size * piece // pieces for piece in range(pieces + 1)]
     return [
-        Part(part.start + low, high - low, {name: _rows(array, low, high) for name, array in part.arrays.items()})
+        Part(
+            part.start + low,
+            high - low,
+            {name: _rows(array, low, high) for name, array in part.arrays.items()},
+            part.unranked,
+        )
         for low, high in pairwise(edges)
     ]
 
@@ -80,9 +95,12 @@ def run(
     sums = []
     with np.errstate(all="ignore"):
         for name in names:
-            kind = chunk.kinds[name] = kind_of(part.arrays[name])
-            values = chunk.columns[name] = to_column(part.arrays[name], name, kind)
+            of = chunk.types[name] = type_of(part.arrays[name])
+            values = chunk.columns[name] = to_column(part.arrays[name], name, of.kind)
             if isinstance(values, Coded):
+                chunk.types[name] = ColumnType(
+                    of.kind, levels=values.declared, ranked=of.ranked and name not in part.unranked
+                )
                 hashes = [zlib.crc32(label.encode(errors="replace")) for label in values.labels]
                 values = values.lookup(hashes, np.nan)
             product = float(values.dot(probe))

@@ -1,24 +1,27 @@
 """Dask frames. Each partition runs the same chunk tasks on a worker, and the results are merged in a tree."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate
-from pathlib import Path
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import dask
 import numpy as np
+import pandas as pd
 import polars as pl
 from dask.callbacks import Callback
 
 from leastwise.core.arrays import Floats
 from leastwise.errors import DataError, LeastwiseError
-from leastwise.files import FileTable, ReadOptions, open_table
+from leastwise.files import FileTable, ReadOptions, Spelling
 from leastwise.progress import Progress
 from leastwise.sources.chunk import Chunk, Part, chunk_rows, run, split
-from leastwise.sources.memory import PandasSource, pandas_array, polars_series, with_pandas_input
+from leastwise.sources.columns import pandas_array
+from leastwise.sources.memory import PandasSource, by_index, is_pandas_series, with_pandas_input
+from leastwise.sources.series import from_pandas
 from leastwise.sources.source import Request, RowTask, Source
 from leastwise.sources.streams import FileSource
 from leastwise.sources.tables import Table
@@ -33,14 +36,25 @@ class DaskSource(Source):
     unordered = True
 
     def __init__(self, frame: Any) -> None:
-        # Categories that Dask does not know may differ between partitions, so they declare no order.
-        unknown = [key for key in frame.columns if frame.dtypes[key] == "category" and not frame[key].cat.known]
-        self._frame = frame.astype(dict.fromkeys(unknown, "string")) if unknown else frame
+        self._frame = frame
         self._keys = {str(key): key for key in frame.columns}
+        self._unknown = {key for key in frame.columns if frame.dtypes[key] == "category" and not frame[key].cat.known}
         super().__init__(map(str, frame.columns))
 
     def _only(self, columns: Sequence[str]) -> Any:
-        return self._frame[[self._keys[name] for name in columns or list(self.names)[:1]]]
+        keys = [self._keys[name] for name in columns or list(self.names)[:1]]
+        for key in self._unknown.intersection(keys):
+            self._frame = self._frame.astype({key: _common_categories(self._frame[key])})
+            self._unknown.discard(key)
+        return self._frame[keys]
+
+    def aligned(self, values: Any, role: str) -> Any:
+        if not is_pandas_series(values):
+            return values
+        index, starts = self._frame.index.compute(), np.array(self._starts)
+        # Dask numbers each partition of a file from 0. Those are no labels.
+        restarts = np.array_equal(index, np.arange(len(index)) - starts[:-1].repeat(np.diff(starts)))
+        return by_index(values, pd.RangeIndex(len(index)) if restarts and values.index.is_unique else index, role)
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -59,11 +73,16 @@ class DaskSource(Source):
             partitions *= 4
         return _arrays(found.head(rows))
 
-    def text_columns(self) -> list[str]:
+    def is_text(self, name: str) -> bool:
         empty = self._frame._meta
-        objects = [str(key) for key in empty.columns if empty.dtypes[key] == np.dtype(object)]
-        sampled = self.head(objects, 100) if objects else {}
-        return PandasSource(empty).text_columns() + PandasSource(type(empty)(sampled)).text_columns()
+        if empty.dtypes[self._keys[name]] == np.dtype(object):
+            return name in self._text_objects
+        return PandasSource(empty).is_text(name)
+
+    @cached_property
+    def _text_objects(self) -> list[str]:
+        objects = [str(key) for key, dtype in self._frame.dtypes.items() if dtype == np.dtype(object)]
+        return PandasSource(pd.DataFrame(self.head(objects, 100))).text_columns()
 
     def reduce(self, request: Request, task: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         self.check_faults(request)
@@ -82,7 +101,7 @@ class DaskSource(Source):
     def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
         for partition in self.lazy_table(task).to_delayed():
             with self.naming_rows():
-                yield pl.DataFrame([polars_series(str(key), series) for key, series in partition.compute().items()])
+                yield pl.DataFrame([from_pandas(str(key), series) for key, series in partition.compute().items()])
 
     def whole_table(self, task: RowTask) -> Table:
         with self.naming_rows():
@@ -93,6 +112,20 @@ class DaskSource(Source):
         frame = self._frame if task.with_input else self._only([*dict.fromkeys([*task.keep, *task.request.columns])])
         empty = with_pandas_input(frame._meta, task, dict.fromkeys(task.names, np.zeros(0)))
         return frame.map_partitions(_PartitionTable(task, self._starts), meta=empty)
+
+
+def _common_categories(column: Any) -> Any:
+    """One type for categories that Dask does not know: the order that the partitions declare, else plain text."""
+    declared = [dask.delayed(attrgetter("dtype"))(partition) for partition in column.to_delayed()]
+    first = declared[0].compute()
+    is_sorted_text = first.categories.inferred_type == "string" and first.categories.is_monotonic_increasing
+    if is_sorted_text and not first.ordered:  # the order that text gets anyway, so the rest need not be read
+        return "string"
+    every = [dtype.categories for dtype in dask.compute(*declared)]
+    fullest = max(every, key=len)
+    if all(fullest[fullest.isin(own)].equals(own) for own in every):
+        return pd.CategoricalDtype(fullest, first.ordered)
+    return pd.CategoricalDtype(first.categories.append(every).unique().sort_values())
 
 
 class _PartitionTable:
@@ -177,47 +210,108 @@ def _failures_named() -> Iterator[None]:
 
 
 class ClusterFiles(FileSource):
-    """Files that the active Dask client's workers read, one to a task, each with the usual reader."""
+    """Files that the active Dask client's workers read, one to a task, each with the usual reader.
 
-    def __init__(self, table: FileTable, options: ReadOptions) -> None:
+    All must read alike. So a worker that learns something new about a column's spelling or type gives up, and
+    the column is settled here, on all the files, before they try again.
+    """
+
+    def __init__(self, table: FileTable, options: ReadOptions | None = None) -> None:
         super().__init__(table)
-        self._openers = [partial(_FileAmongOthers, path.resolve(), options) for path in table.paths]
 
     @cached_property
     def _starts(self) -> list[int]:
-        return [0, *accumulate(dask.compute(*(dask.delayed(_count, traverse=False)(each) for each in self._openers)))]
+        counts = (dask.delayed(_count, traverse=False)(opener) for opener in self._table.openers())
+        return [0, *accumulate(dask.compute(*counts))]
 
     def reduce(self, request: Request, task: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        self.check_faults(request)
         self._table.check_unchanged()
-        starts = self._starts if request.placed else [0] * len(self._openers)
-        on_worker = dask.delayed(partial(_reduce_file, request, task, merge), traverse=False)
-        total: _Result[T] = _in_a_tree(list(map(on_worker, self._openers, starts)), partial(_combine, merge))
-        self.size = total[2]
-        return total[0]
+        while True:
+            self.check_faults(request)
+            settled = not self.streamed or self._settled.issuperset(request.columns)
+            schema = {name: self.schema[name] for name in request.columns}
+            agreed = _Agreed(schema, self.spelling(request.columns), self.unranked, settled)
+            openers = self._table.openers()
+            starts = self._starts if request.placed else [0] * len(openers)
+            on_worker = dask.delayed(partial(_reduce_file, agreed, request, task, merge), traverse=False)
+            try:
+                total: _Result[T] = _in_a_tree(list(map(on_worker, openers, starts)), partial(_combine, merge))
+            except _Disagreement:
+                if settled:  # some file makes no sense without the others
+                    return super().reduce(request, task, merge)
+                self.settle(request.columns)
+            else:
+                self.size = total[2]
+                return total[0]
+
+
+@dataclass(frozen=True)
+class _Agreed:
+    """How some columns are read, as far as the table of all the files knows."""
+
+    schema: dict[str, pl.DataType]
+    spelling: Spelling
+    unranked: Collection[str]
+    settled: bool
 
 
 class _FileAmongOthers(FileSource):
-    def __init__(self, path: Path, options: ReadOptions, start: int = 0) -> None:
-        super().__init__(open_table(path, options))
-        self.start = start
+    def __init__(self, table: FileTable, agreed: _Agreed, start: int) -> None:
+        self._agreed, self._start = agreed, start
+        super().__init__(table)
 
     def locate(self, row: int) -> str:
-        return super().locate(row - self.start)
+        return super().locate(row - self._start)
+
+    def check_faults(self, request: Request) -> None:
+        self._refresh()
+        self.unranked = self._agreed.unranked
+        if not self.faults.keys().isdisjoint(request.columns):
+            raise _Disagreement
+
+    def read(self, columns: Sequence[str], rows: int | None) -> Iterator[pl.DataFrame]:
+        for frame in super().read(columns, rows):
+            yield pl.DataFrame(list(map(self._as_agreed, frame)))
+        known = self._agreed.spelling
+        if not self._agreed.settled and not _says_no_more(self.spelling(known["columns"]), known):
+            raise _Disagreement
+
+    def _as_agreed(self, series: pl.Series) -> pl.Series:
+        dtype = self._agreed.schema.get(series.name, series.dtype)
+        if series.dtype == dtype or (series.dtype.is_numeric() and dtype.is_numeric()):
+            return series
+        if series.null_count() == len(series):
+            return pl.Series(series.name, dtype=dtype).clear(len(series))
+        if isinstance(series.dtype, pl.Enum) and self._agreed.settled:
+            return series.cast(pl.String).cast(dtype)
+        if self._agreed.settled and series.dtype.is_temporal() and dtype.is_temporal():
+            return series.cast(dtype)
+        raise _Disagreement
 
 
-def _count(opener: Callable[[], Source]) -> int:
-    return opener().count()
+class _Disagreement(Exception):
+    pass
+
+
+def _says_no_more(own: Any, known: Any) -> bool:
+    if isinstance(own, dict):
+        return all(key in known and _says_no_more(value, known[key]) for key, value in own.items())
+    return set(own) <= set(known) if isinstance(own, list) else bool(own == known)
+
+
+def _count(opener: Callable[[], FileTable]) -> int:
+    return FileSource(opener()).count()
 
 
 def _reduce_file(
+    agreed: _Agreed,
     request: Request,
     task: Callable[[Chunk], T],
     merge: Callable[[T, T], T],
-    opener: Callable[[int], Source],
+    opener: Callable[[], FileTable],
     start: int,
 ) -> _Result[T]:
-    source = opener(start)
+    source = _FileAmongOthers(opener(), agreed, start)
     for name in request.columns:
         source.require(name, f"the model in {source.name}")
     result = source.reduce(request, lambda chunk: task(replace(chunk, start=start + chunk.start)), merge)

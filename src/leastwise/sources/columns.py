@@ -9,22 +9,15 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.arrays import Bools, Floats, Ints
+from leastwise.core.literals import LONG
 from leastwise.errors import DataError
+from leastwise.sources.types import MOMENTS, NUMBER, SECONDS, ColumnType, pandas_gaps, type_of, zone_called
+from leastwise.sources.types import kind_of as kind_of
 
-SECONDS = {"date": 86400.0, "datetime": 1.0, "duration": 1.0}
 TRUTH_LABELS = ["FALSE", "TRUE"]
+_TRUTH_RANKS = (0, 1)  # the only ranks that are a tuple
 _FEW_TEXTS = 200  # Python codes this many in less time than a library takes to start
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_OBJECT_KINDS = {
-    **dict.fromkeys(("floating", "integer", "mixed-integer-float", "decimal", "empty"), "number"),
-    "string": "text",
-    "boolean": "boolean",
-    "date": "date",
-    "datetime": "datetime",
-    "timedelta": "duration",
-    "mixed": "mixed",
-    "mixed-integer": "mixed",
-}
 
 
 class Coded(NamedTuple):
@@ -36,7 +29,12 @@ class Coded(NamedTuple):
 
     @property
     def is_truth(self) -> bool:
-        return self.labels is TRUTH_LABELS
+        return self.ranks == _TRUTH_RANKS
+
+    @property
+    def declared(self) -> tuple[str, ...] | None:
+        """The levels, if they were given an order and not merely found."""
+        return tuple(self.labels) if isinstance(self.ranks, range) else None
 
     def lookup(self, values: Any, gap: Any) -> Any:
         """For each row, the entry of `values` for its label."""
@@ -48,11 +46,11 @@ Column = Floats | Coded
 
 def truth(values: Bools, gaps: Bools | None = None) -> Coded:
     codes = values.astype(np.intp)
-    return Coded(codes if gaps is None else np.where(gaps, -1, codes), TRUTH_LABELS, (0, 1))
+    return Coded(codes if gaps is None else np.where(gaps, -1, codes), TRUTH_LABELS, _TRUTH_RANKS)
 
 
 def gaps_in(column: Column) -> Bools:
-    return column.codes < 0 if isinstance(column, Coded) else np.isnan(column)
+    return column.codes < 0 if isinstance(column, Coded) else column != column
 
 
 def take(column: Column, rows: Ints | slice) -> Column:
@@ -63,28 +61,49 @@ def _at(values: Any, rows: Ints | slice) -> Any:
     return values[rows] if isinstance(rows, slice) else values.take(rows, mode="clip")  # clip skips a bounds check
 
 
-def label_of(value: object, kind: str = "number") -> str:
+def label_of(value: object, of: ColumnType = NUMBER) -> str:
     """A value as a level's name."""
     if isinstance(value, bool | np.bool_):
         return TRUTH_LABELS[int(value)]
     if not isinstance(value, float | np.floating):
         return str(value)
     number = float(value)
-    if kind in ("date", "datetime") and math.isfinite(number):
-        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=number * SECONDS[kind])
-        return str(moment.date() if kind == "date" else moment)
+    if of.kind in MOMENTS and math.isfinite(number):
+        moment = datetime.datetime(1970, 1, 1) + datetime.timedelta(seconds=number * SECONDS[of.kind])
+        if of.zone not in (None, "UTC"):
+            moment = moment.replace(tzinfo=datetime.UTC).astimezone(zone_called(of.zone))
+        return str(moment.date() if of.kind == "date" else moment)
     return str(int(number)) if number.is_integer() and abs(number) < 1e17 else f"{number:.15g}"
 
 
-def as_factor(column: Column, kind: str = "number") -> Coded:
+def as_factor(column: Column, of: ColumnType = NUMBER) -> Coded:
     if isinstance(column, Coded):
         return column
     codes, values = distinct(column)
-    return relabelled(codes, [label_of(value, kind) for value in values.tolist()], values.tolist())
+    return relabelled(codes, [label_of(value, of) for value in values.tolist()], values.tolist())
+
+
+def as_printed(singles: Floats) -> Floats:
+    """The numbers that 32-bit floats stand for: 0.2, and not 0.20000000298."""
+    return pl.Series(singles.astype(np.float32)).cast(pl.String).cast(pl.Float64).to_numpy()
+
+
+def unrounded(column: Floats, array: Any) -> Floats:
+    """The column; or, if floats have rounded the array's long integers, those as Python objects."""
+    if not (np.abs(column) >= LONG).any():
+        return column
+    exact = np.array(array.to_list() if isinstance(array, pl.Series) else array.tolist(), dtype=object)
+    short = ~(np.abs(column) >= LONG)
+    exact[short] = column[short]
+    return exact
 
 
 def distinct(column: Floats) -> tuple[Ints, Floats]:
     """Each row's place among the sorted values that are present, or -1."""
+    if column.dtype == object:
+        cells = column.tolist()
+        places = {value: place for place, value in enumerate(sorted({cell for cell in cells if cell == cell}))}
+        return np.array([places.get(cell, -1) for cell in cells], dtype=np.intp), np.array(list(places), dtype=object)
     low, high = (float(column.min()), float(column.max())) if len(column) else (np.nan, np.nan)
     if high - low < len(column) and -1e15 < low < 1e15:
         steps = (column - low).astype(np.intp)
@@ -101,34 +120,7 @@ def relabelled(codes: Ints, labels: list[str], ranks: Sequence[Any]) -> Coded:
     if len(rank_of) < len(labels):
         place = {label: code for code, label in enumerate(rank_of)}
         codes = np.array([*(place[label] for label in labels), -1])[codes]
-    return Coded(codes, list(rank_of), list(rank_of.values()))
-
-
-def zone_name(zone: datetime.tzinfo) -> str:
-    """A zone as Polars and zoneinfo name it."""
-    return str(getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC")
-
-
-def kind_of(array: Any) -> str:
-    """One of number, text, boolean, date, datetime and duration; else a word for the unusable type."""
-    dtype = array.dtype
-    if isinstance(array, pl.Series):
-        if dtype.is_numeric() or dtype == pl.Null:
-            return "number"
-        name = dtype.base_type().__name__.lower()
-        return "text" if name in ("string", "categorical", "enum") else name
-    if dtype.kind in "fiubMm":
-        is_date = dtype.kind == "M" and str(dtype).startswith("date32")
-        return "date" if is_date else {"b": "boolean", "M": "datetime", "m": "duration"}.get(dtype.kind, "number")
-    if dtype.name in ("category", "str", "string"):
-        return "text"
-    if hasattr(dtype, "pyarrow_dtype"):
-        return kind_of(pl.Series(array[:0].__arrow_array__()))
-    from pandas.api.types import infer_dtype
-
-    values = np.asarray(array, dtype=object)
-    inferred = infer_dtype(values[~_pandas_gaps(values)], skipna=False)
-    return _OBJECT_KINDS.get(inferred, inferred)
+    return Coded(codes, list(rank_of), range(len(rank_of)) if isinstance(ranks, range) else list(rank_of.values()))
 
 
 def to_column(array: Any, name: str, kind: str = "") -> Column:
@@ -148,7 +140,7 @@ def _from_polars(series: pl.Series, kind: str) -> Column:
         native = dtype.is_float() or dtype in (pl.Int64, pl.Int32)
         return (series if native else series.cast(pl.Float64)).to_numpy().astype(float, copy=False)
     if kind == "boolean":
-        return Coded(_codes(series), TRUTH_LABELS, (0, 1))
+        return Coded(_codes(series), TRUTH_LABELS, _TRUTH_RANKS)
     if kind != "text":
         ticks = _TICKS[getattr(dtype, "time_unit", "s")]
         return np.asarray(series.to_physical().to_numpy() / ticks, dtype=float)
@@ -177,18 +169,28 @@ def _codes(series: pl.Series) -> Ints:
     return physical.to_numpy().astype(np.intp, copy=False)
 
 
-def _pandas_gaps(array: Any) -> Bools:
-    import pandas as pd
+def pandas_array(series: Any) -> Any:
+    return series.values if isinstance(series.dtype, np.dtype) else series.array
 
-    return np.asarray(pd.isna(array))
+
+def category_labels(categories: Any) -> list[str]:
+    """Named as factor() would name the same values."""
+    of = type_of(categories)
+    if not (of.single or of.kind in SECONDS):
+        return [label_of(value) for value in categories.tolist()]
+    values = to_column(categories, "", of.kind)
+    assert not isinstance(values, Coded)
+    return [label_of(value, of) for value in (as_printed(values) if of.single else values).tolist()]
 
 
 def _from_pandas(array: Any, kind: str) -> Column:
     import pandas as pd
 
     if isinstance(array, pd.Categorical):
-        labels = [label_of(value) for value in array.categories.tolist()]
+        labels = category_labels(pandas_array(array.categories))
         return relabelled(array.codes.astype(np.intp), labels, range(len(labels)))
+    if kind == "text" and str(array.dtype).startswith("dictionary"):
+        return _from_pandas(array.__arrow_array__().to_pandas().array, kind)
     if kind == "text":
         if len(array) <= _FEW_TEXTS:
             return _from_texts(array.tolist())
@@ -201,7 +203,7 @@ def _from_pandas(array: Any, kind: str) -> Column:
         else:
             elapsed = pd.to_datetime(array, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
         return np.asarray(elapsed / pd.Timedelta(seconds=SECONDS[kind]), dtype=float)
-    gaps = _pandas_gaps(array)
+    gaps = pandas_gaps(array)
     numbers = np.full(len(array), np.nan)
     numbers[~gaps] = np.asarray(array[~gaps], dtype=float)
     return truth(numbers == 1, gaps) if kind == "boolean" else numbers

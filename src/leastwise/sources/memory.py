@@ -1,7 +1,6 @@
 """Data that is already in memory: Polars and pandas frames, and dicts."""
 
 import datetime
-import decimal
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -10,11 +9,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leastwise.core.literals import LONG
 from leastwise.errors import DataError
-from leastwise.files import Fault
-from leastwise.sources.columns import as_factor, kind_of, to_column, zone_name
-from leastwise.sources.source import RowTask, Source
+from leastwise.files import Declared, Fault
+from leastwise.sources.columns import pandas_array
+from leastwise.sources.series import from_arrow_column, from_pandas, from_values
+from leastwise.sources.source import Request, RowTask, Source
 from leastwise.sources.tables import Table, make_table
+from leastwise.sources.types import kind_of
 
 _SMALL_CELLS = 20_000
 _PLAIN_TYPES = {np.dtype(float), np.dtype(np.int64)}
@@ -36,8 +38,8 @@ class PolarsSource(Source):
     def head(self, columns: Sequence[str], rows: int) -> Mapping[str, Any]:
         return {name: self._series[name].head(rows) for name in columns}
 
-    def text_columns(self) -> list[str]:
-        return [name for name, series in self._series.items() if isinstance(series.dtype, TEXT_TYPES)]
+    def is_text(self, name: str) -> bool:
+        return isinstance(self._series[name].dtype, TEXT_TYPES)
 
 
 class PandasSource(Source):
@@ -52,8 +54,10 @@ class PandasSource(Source):
         self.size = len(frame)
         self._arrays: dict[str, Any] = {}
         # pandas takes longer to hand over a few columns one by one than a small fit takes.
-        if self.size * len(keys) < _SMALL_CELLS and _PLAIN_TYPES.issuperset(frame.dtypes.values):
-            self._arrays = dict(zip(map(str, keys), frame.to_numpy(float, copy=True).T, strict=True))
+        if self.size * len(keys) < _SMALL_CELLS and (types := set(frame.dtypes.values)) <= _PLAIN_TYPES:
+            numbers = frame.to_numpy(float, copy=True)
+            if np.dtype(np.int64) not in types or not (np.abs(numbers) >= LONG).any():
+                self._arrays = dict(zip(map(str, keys), numbers.T, strict=True))
 
     def _pandas_series(self, name: str) -> Any:
         series = self._frame[self._keys[name]]
@@ -61,7 +65,12 @@ class PandasSource(Source):
 
     def _array(self, name: str) -> Any:
         if name not in self._arrays:
-            self._arrays[name] = pandas_array(self._pandas_series(name))
+            array = pandas_array(self._pandas_series(name))
+            if type(array) is np.ndarray and array.dtype.kind == "O" and kind_of(array) == "mixed":
+                array, fault = from_values(name, array)
+                if fault:
+                    self.faults.setdefault(name, fault)
+            self._arrays[name] = array
         return self._arrays[name]
 
     def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, Mapping[str, Any]]]:
@@ -70,21 +79,17 @@ class PandasSource(Source):
     def head(self, columns: Sequence[str], rows: int) -> Mapping[str, Any]:
         return {name: self._array(name)[:rows] for name in columns}
 
-    def text_columns(self) -> list[str]:
-        arrays = {name: self._array(name) for name in self.names}
-        return [name for name, array in arrays.items() if array.dtype.kind in "OU" and kind_of(array) == "text"]
+    def is_text(self, name: str) -> bool:
+        array = self._array(name)
+        return (isinstance(array, pl.Series) or array.dtype.kind in "OU") and kind_of(array) == "text"
+
+    def check_faults(self, request: Request) -> None:
+        for name in request.columns:
+            self._array(name)  # which finds its fault
+        super().check_faults(request)
 
     def aligned(self, values: Any, role: str) -> Any:
-        import pandas as pd
-
-        index = self._frame.index
-        if not isinstance(values, pd.Series) or values.index.equals(index):
-            return values
-        if values.index.is_unique and index.isin(values.index).all():
-            return values.loc[index]
-        if values.index.equals(pd.RangeIndex(len(values))):
-            return values
-        raise DataError(f"The index of {role} does not match the data's. To go by position, pass its .to_numpy().")
+        return by_index(values, self._frame.index, role) if is_pandas_series(values) else values
 
     @property
     def _has_named_rows(self) -> bool:
@@ -101,7 +106,7 @@ class PandasSource(Source):
 
     def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
         # Whole columns, since the type of Python objects could differ from one chunk to the next.
-        given = [polars_series(name, self._pandas_series(name)) for name in task.copied(self.names)]
+        given = [from_pandas(name, self._pandas_series(name)) for name in task.copied(self.names)]
         start = 0
         for made in super().frames(replace(task, with_input=False, keep=())):
             yield pl.DataFrame([*(series.slice(start, made.height) for series in given), *made.get_columns()])
@@ -116,8 +121,23 @@ class PandasSource(Source):
         return self.whole_table(task) if self.pandas else super().lazy_table(task)
 
 
-def pandas_array(series: Any) -> Any:
-    return series.values if isinstance(series.dtype, np.dtype) else series.array
+def is_pandas_series(values: Any) -> bool:
+    import pandas as pd
+
+    return isinstance(values, pd.Series)
+
+
+def by_index(values: Any, index: Any, role: str) -> Any:
+    """A pandas Series in the order of the data's index."""
+    import pandas as pd
+
+    if values.index.equals(index):
+        return values
+    if values.index.is_unique and index.isin(values.index).all():
+        return values.loc[index]
+    if values.index.equals(pd.RangeIndex(len(values))):
+        return values
+    raise DataError(f"The index of {role} does not match the data's. To go by position, pass its .to_numpy().")
 
 
 def with_pandas_input(frame: Any, task: RowTask, made: Mapping[str, Any]) -> Table:
@@ -126,26 +146,6 @@ def with_pandas_input(frame: Any, task: RowTask, made: Mapping[str, Any]) -> Tab
     keys = {str(key): key for key in frame.columns}
     kept = {keys[name]: frame[keys[name]].array for name in task.keep}
     return make_table({**kept, **made}, pandas=True, index=frame.index)
-
-
-def polars_series(name: str, series: Any) -> pl.Series:
-    """A pandas Series with its type. Polars' own conversion needs pyarrow, and fails on periods and mixed objects."""
-    dtype = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
-        return _series(name, series.to_numpy())[0].set(pl.Series(series.isna().to_numpy()), None)
-    if zone := getattr(dtype, "tz", None):
-        return polars_series(name, series.dt.tz_convert(None)).dt.convert_time_zone(zone_name(zone))
-    if dtype.name == "category":
-        factor = as_factor(to_column(series.array, name))
-        return pl.Series(name, [*factor.labels, None], pl.Enum(factor.labels)).gather(factor.codes)
-    if hasattr(dtype, "pyarrow_dtype"):
-        return pl.Series(name, series.array.__arrow_array__())
-    if hasattr(dtype, "numpy_dtype"):
-        filled = pl.Series(name, series.to_numpy(dtype.numpy_dtype, na_value=0))
-        return filled.set(pl.Series(series.isna().to_numpy()), None)
-    cells = series if dtype == np.dtype(object) else series.astype("string")
-    made = _series(name, cells.to_numpy(object, na_value=None))[0]
-    return made.cast(pl.String) if made.null_count() == len(made) else made
 
 
 def from_dict(data: Mapping[Any, Any]) -> Source:
@@ -170,33 +170,19 @@ def from_dict(data: Mapping[Any, Any]) -> Source:
             raise DataError("These pandas Series have different indexes. Line them up with pd.DataFrame(...) first.")
         arrays = {name: getattr(value, "array", value) for name, value in given.items()}
         return PandasSource(pd.DataFrame(arrays), pandas=False)
-    made = {name: _series(name, value) for name, value in given.items()}
-    source = PolarsSource(pl.DataFrame([series for series, _ in made.values()]))
-    source.faults.update({name: fault for name, (_, fault) in made.items() if fault})
+    return _with_faults({name: from_values(name, value) for name, value in given.items()})
+
+
+def from_arrow(table: Any) -> Source:
+    names, declared = table.column_names, Declared.in_table(table)
+    made = {name: from_arrow_column(name, table.column(at)) for at, name in enumerate(names)}
+    source = _with_faults({name: (declared.apply(series), fault) for name, (series, fault) in made.items()}, names)
+    source.index, source.unranked = declared.index, declared.unordered
+    source.row_labels = next(iter(declared.index), None)
     return source
 
 
-def _series(name: str, values: Any) -> tuple[pl.Series, Fault | None]:
-    if isinstance(values, np.ma.MaskedArray) or (isinstance(values, np.ndarray) and values.dtype.kind in "OS"):
-        values = values.tolist()
-    elif isinstance(values, np.ndarray) and values.dtype.kind in "Mm":
-        unit = np.datetime_data(values.dtype)[0]
-        is_date = values.dtype.kind == "M" and unit in "YMWD"
-        values = values.astype("M8[D]" if is_date else f"{values.dtype.kind}8[us]")
-    if isinstance(values, pl.Series | np.ndarray | range) or hasattr(values, "__arrow_c_array__"):
-        return pl.Series(name, values), None
-    types = set(map(type, values)) - {type(None)}
-    if types <= {float, int}:
-        return pl.Series(name, values, dtype=pl.Float64 if float in types else None, strict=False), None
-    if types == {str}:
-        return pl.Series(name, values, dtype=pl.String), None
-    cells = [value.item() if isinstance(value, np.generic) else value for value in values]
-    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
-    types = set(map(type, cells)) - {type(None)}
-    if len(types) <= 1:
-        return pl.Series(name, cells, strict=False), None
-    if types <= {float, int, bool, decimal.Decimal}:
-        return pl.Series(name, [None if cell is None else float(cell) for cell in cells]), None
-    kinds = " and ".join(sorted(kind.__name__ for kind in types))
-    message = f"Column {name!r} mixes values of type {kinds}. Make them one type, or use factor({name})."
-    return pl.Series(name, [None if cell is None else str(cell) for cell in cells]), Fault(message, True)
+def _with_faults(made: Mapping[str, tuple[pl.Series, Fault | None]], names: Sequence[str] = ()) -> Source:
+    source = PolarsSource(pl.DataFrame([series for series, _ in made.values()]), names)
+    source.faults.update({name: fault for name, (_, fault) in made.items() if fault})
+    return source

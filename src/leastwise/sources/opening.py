@@ -6,16 +6,18 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from leastwise.core.threads import check_polars_usable
 from leastwise.errors import DataError
-from leastwise.files import FileTable, open_table
-from leastwise.sources.memory import PandasSource, PolarsSource, from_dict
+from leastwise.files import FileTable, Spelling, open_table
+from leastwise.sources.memory import PandasSource, PolarsSource, from_arrow, from_dict
 from leastwise.sources.source import Source
 from leastwise.sources.streams import DuckDBSource, FileSource, LazySource
 
 Data: TypeAlias = Any  # a frame, query, relation, Arrow table, dict of columns, path, list of paths or glob
 
 
-def open_source(data: Data) -> Source:
+def open_source(data: Data, known: Spelling | None = None) -> Source:
+    """`known` is how the files that a model was fitted on were spelt."""
     if isinstance(data, pl.DataFrame):
         return PolarsSource(data)
     if isinstance(data, Source):
@@ -43,15 +45,11 @@ def open_source(data: Data) -> Source:
         return FileSource(data)
     paths = data if isinstance(data, list | tuple) and data else [data]
     if all(isinstance(path, str | os.PathLike) for path in paths):
-        return FileSource(open_table(data))
+        check_polars_usable()
+        return FileSource(open_table(data, known=known))
     if hasattr(data, "column_names") and hasattr(data, "column"):
-        return _from_arrow(data)
+        return from_arrow(data)
     raise DataError(
         f"Cannot use {'None' if data is None else 'a ' + type(data).__name__} as data. Pass a pandas, Polars or "
         "Dask frame, an Arrow table, a DuckDB relation, a dict of columns, or a path."
     )
-
-
-def _from_arrow(table: Any) -> Source:
-    names = table.column_names
-    return PolarsSource(pl.DataFrame({name: pl.Series(table.column(at)) for at, name in enumerate(names)}), names)

@@ -2,9 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,12 +14,13 @@ import polars as pl
 
 from leastwise import limits
 from leastwise.core.arrays import Floats
-from leastwise.core.threads import in_order
+from leastwise.core.literals import spelt_among
+from leastwise.core.threads import check_polars_usable, in_order, in_rounds
 from leastwise.errors import DataError, FormulaError, LeastwiseError, suggestion
-from leastwise.files import Fault, Revised, write_table
+from leastwise.files import Fault, Revised, Spelling, write_table
 from leastwise.progress import Progress
 from leastwise.sources.chunk import BadRow, Chunk, Part, chunk_rows, run, split
-from leastwise.sources.columns import Coded, as_factor, take, to_column
+from leastwise.sources.columns import as_factor, take, to_column
 from leastwise.sources.tables import Columns, Table, make_table
 
 T = TypeVar("T")
@@ -56,6 +57,8 @@ class Source(ABC):
     unordered = False  # whether two passes may give the rows in different orders
     paths: tuple[Path, ...] = ()
     row_labels: str | None = None
+    index: Sequence[str] = ()  # all the columns of row labels
+    unranked: Collection[str] = ()  # see Part
     notes: Sequence[str] = ()
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -76,7 +79,14 @@ class Source(ABC):
     def head(self, columns: Sequence[str], rows: int) -> Mapping[str, Any]: ...
 
     @abstractmethod
-    def text_columns(self) -> list[str]: ...
+    def is_text(self, name: str) -> bool: ...
+
+    def text_columns(self) -> list[str]:
+        return list(filter(self.is_text, self.names))
+
+    def spelling(self, columns: Collection[str]) -> Spelling:
+        """What a file of new rows needs to be read as these columns were."""
+        return {"columns": {name: {"kind": "text"} for name in columns if self.is_text(name)}}
 
     def locate(self, row: int) -> str:
         return f"row {row}"
@@ -86,9 +96,9 @@ class Source(ABC):
         return values
 
     def require(self, name: object, role: str) -> str:
-        if not isinstance(name, str) or name not in self.names:
+        if not isinstance(name, str) or (found := spelt_among(name, self.names)) not in self.names:
             raise FormulaError(f"There is no column {name!r} for {role}. {suggestion(name, self.names)}")
-        return name
+        return found
 
     def reduce(self, request: Request, task: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         """Run a task on every chunk and merge the results, earlier with later."""
@@ -98,14 +108,16 @@ class Source(ABC):
             except Revised:
                 self._sums.clear()
 
-    def _map(self, request: Request, task: Callable[[Chunk], T], read: Sequence[str] = ()) -> Iterator[T]:
+    def _map(
+        self, request: Request, task: Callable[[Chunk], T], read: Sequence[str] = (), mapping: Any = in_order
+    ) -> Iterator[T]:
         self.check_faults(request)
         columns, sums, done = request.columns, np.zeros(3), 0
 
         def parts(progress: Progress) -> Iterator[Part]:
             nonlocal done
             for size, arrays in self.batches(read or columns or list(self.names)[:1]):
-                for part in split(Part(done, size, arrays), chunk_rows(len(columns))) if size else ():
+                for part in split(Part(done, size, arrays, self.unranked), chunk_rows(len(columns))) if size else ():
                     yield part
                     done += part.size
                     progress.update(done)
@@ -113,7 +125,7 @@ class Source(ABC):
                 raise DataError(f"There are no rows in {self.name}.")
 
         with Progress("Reading", self.size, "rows") as progress, self.naming_rows():
-            for result, more in in_order(partial(run, task, columns, self.unordered), parts(progress)):
+            for result, more in mapping(partial(run, task, columns, self.unordered), parts(progress)):
                 sums = sums + more
                 yield result
         self.verify(request, sums, done)
@@ -148,8 +160,9 @@ class Source(ABC):
 
     def per_row(self, task: RowTask, output: Output = None, lazy: bool = False, inputs: Sequence[Path] = ()) -> Table:
         """The task's table: in memory, lazy, or (giving None) written to a file as it is made."""
+        task = replace(task, keep=[self.require(name, "keep") for name in task.keep])
         for name in task.keep:
-            if self.require(name, "keep") in task.names:
+            if name in task.names:
                 raise LeastwiseError(f"Cannot keep {name!r}: the result has a column of that name. Rename it first.")
         self.check_faults(Request(tuple(task.keep), frozenset(task.keep)))
         copied = task.copied(self.names)
@@ -177,9 +190,10 @@ class Source(ABC):
         return self.reduce(Request(()), _size, int.__add__) if self.size is None else self.size
 
     def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
+        check_polars_usable()
         copied = task.copied(self.names)
         read = list(dict.fromkeys([*copied, *task.request.columns]))
-        return self._map(task.request, partial(_row_frame, task, copied), read)
+        return self._map(task.request, partial(_row_frame, task, copied), read, in_rounds)
 
     def whole_table(self, task: RowTask) -> Table:
         return pl.concat(self.frames(task), how="vertical_relaxed")
@@ -262,6 +276,5 @@ def _join_labels(first: dict[str, list[str]], second: dict[str, list[str]]) -> d
 
 def _labels_at(name: str, rows: Any, chunk: Chunk) -> dict[int, str]:
     rows = rows[(rows >= chunk.start) & (rows < chunk.start + chunk.size)]
-    kind = chunk.kinds[name]
-    factor: Coded = as_factor(take(chunk.columns[name], rows - chunk.start), kind)
+    factor = as_factor(take(chunk.exact(name), rows - chunk.start), chunk.types[name])
     return {int(row): factor.labels[code] for row, code in zip(rows, factor.codes, strict=True) if code >= 0}

@@ -2,14 +2,15 @@
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
+from leastwise.core.threads import check_polars_usable
 from leastwise.errors import DataError
-from leastwise.files import FileTable, Revised, in_windows
+from leastwise.files import FileTable, Revised, Spelling, in_windows
 from leastwise.sources.chunk import chunk_rows
 from leastwise.sources.memory import TEXT_TYPES
 from leastwise.sources.source import Request, Source
@@ -27,6 +28,7 @@ class _FrameStream(Source):
         """All the rows in batches, or the first few in one."""
 
     def batches(self, columns: Sequence[str], rows: int | None = None) -> Iterator[tuple[int, Mapping[str, Any]]]:
+        check_polars_usable()
         try:
             for frame in self.read(columns, rows):
                 yield frame.height, frame.to_dict()
@@ -36,8 +38,8 @@ class _FrameStream(Source):
     def head(self, columns: Sequence[str], rows: int) -> Mapping[str, Any]:
         return next(self.batches(columns, rows))[1]
 
-    def text_columns(self) -> list[str]:
-        return [name for name, dtype in self.schema.items() if isinstance(dtype, TEXT_TYPES)]
+    def is_text(self, name: str) -> bool:
+        return isinstance(self.schema[name], TEXT_TYPES)
 
 
 def _unreadable(error: Exception) -> DataError:
@@ -56,6 +58,12 @@ class FileSource(_FrameStream):
     def _refresh(self) -> None:
         table = self._table
         self.schema, self.faults, self.notes = table.schema, table.faults, table.notes
+        self.index, self.unranked = table.index, table.unordered
+
+    def spelling(self, columns: Collection[str]) -> Spelling:
+        spelling = self._table.spelling
+        own = {name: how for name, how in spelling["columns"].items() if name in columns}
+        return {**spelling, "columns": super().spelling(columns)["columns"] | own}
 
     def check_faults(self, request: Request) -> None:
         self._refresh()
@@ -113,10 +121,27 @@ class DuckDBSource(_FrameStream):
 
         super().__init__(relation.columns)
         self._relation, self.failures = relation, (duckdb.Error, OSError)
+        self._types = dict(zip(relation.columns, relation.types, strict=True))
+        self._levels = {name: pl.Enum(of.children[0][1]) for name, of in self._types.items() if of.id == "enum"}
         self.schema = {name: series.dtype for name, series in self.head(list(self.names), 0).items()}
 
+    def _selected(self, name: str) -> str:
+        """Polars panics at an interval or a union."""
+        quoted, of = '"' + name.replace('"', '""') + '"', self._types[name]
+        if of.id == "interval":
+            return f"epoch({quoted}) AS {quoted}"
+        return f"{quoted}::VARCHAR AS {quoted}" if of.id != "enum" and re.search("INTERVAL|UNION", str(of)) else quoted
+
+    def _restored(self, series: pl.Series) -> pl.Series:
+        if self._types[series.name].id == "interval":
+            return (series * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+        return series.cast(pl.String).cast(self._levels[series.name]) if series.name in self._levels else series
+
     def read(self, columns: Sequence[str], rows: int | None) -> Iterable[pl.DataFrame]:
-        relation = self._relation.project(", ".join('"' + name.replace('"', '""') + '"' for name in columns))
+        return (pl.DataFrame(list(map(self._restored, frame))) for frame in self._frames(columns, rows))
+
+    def _frames(self, columns: Sequence[str], rows: int | None) -> Iterable[pl.DataFrame]:
+        relation = self._relation.project(", ".join(map(self._selected, columns)))
         if rows is not None:
             return [relation.limit(rows).pl()]
         renamed = hasattr(type(relation), "to_arrow_reader")  # in recent versions of DuckDB
