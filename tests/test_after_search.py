@@ -90,3 +90,9 @@ def test_tests_are_the_same_with_and_without_compiled_code(criterion, monkeypatc
                 patch.setattr("leastwise.search.subsets.runtime._compiled", {})
             tables.append(lw.best_subsets(largest, data, criterion=criterion, keep=["c"], max_terms=8).tests())
     close(tables[0]["p_conditional"], tables[1]["p_conditional"])
+
+
+@pytest.mark.parametrize("share", [0.01, 0.99])
+def test_a_share_must_leave_rows_on_both_sides(share):
+    with pytest.raises(lw.DataError, match="one side"):
+        lw.step("y ~ a", SMALL, holdout=share)

@@ -62,3 +62,20 @@ def test_the_default_charge_rises_under_half_the_degrees_of_freedom(search, n, t
     found = search("y ~ .", data)
     rss, p = rss_and_p(found.terms, data)
     close(found.score, n * np.log(rss / n) + k * p)
+
+
+@pytest.mark.parametrize("n", [4, 5])
+def test_adjusted_r_squared_on_the_last_degrees_of_freedom(n):
+    data = {name: values[:n] for name, values in SMALL.items()}
+    scores = lw.lm("y ~ a + b", data).add1(["d"], "adjr2")["score"]
+    want = [lw.lm(text, data).glance()["adj_r_squared"][0] for text in ("y ~ a + b", "y ~ a + b + d")]
+    close(scores, [want[0], want[1] if n == 5 else -np.inf])
+
+
+@pytest.mark.parametrize("search", [lw.step, lw.best_subsets])
+def test_rounding_of_columns_far_from_zero_is_nothing_to_explain(search):
+    start, length, *noise = np.random.default_rng(0).uniform(size=(12, 50))
+    data = {"y": length, "start": 1e6 + start, "end": 1e6 + start + length}
+    found = search("y ~ .", data | {f"x{place}": column for place, column in enumerate(noise)})
+    assert found.terms == ["start", "end"]
+    assert "perfect fit" in " ".join(found.notes)

@@ -275,3 +275,25 @@ def test_rows_go_by_their_own_names():
     data = {"y": noise + 50 * (x > 100) - x * (x < 100), "x": x}
     assert "site 4" in lw.lm("y ~ x", pd.DataFrame(data, index=names)).diagnose()["detail"][5]
     assert """subset="name != 'site 4'\"""" in problems(lw.lm("y ~ x", data | {"name": names}))["influence"]
+
+
+def test_the_shape_of_residuals_that_have_a_mean():
+    x, _, noise = draws(500)
+    y = 3 + np.exp(noise / 2)
+    errors = residuals(x[:, None] - 50, y)
+    shape = f"skewness {stats.skew(errors):.2f}, excess kurtosis {stats.kurtosis(errors):.2f}"
+    assert shape in verdict("normality", {"y": y, "x": x - 50}, "y ~ 0 + x")["detail"]
+
+
+@pytest.mark.parametrize("n", [199, 200])
+def test_tests_are_said_to_hold_from_200_rows(n):
+    x, _, noise = draws(n)
+    assert ("tests hold" in verdict("normality", {"y": np.exp(noise), "x": x})["detail"]) == (n == 200)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_the_variance_is_blamed_on_the_predictor_most_correlated_with_it(sign, unit):
+    x, z, noise = np.random.default_rng(1).uniform(-1, 1, size=(3, 1000))
+    data = {"y": noise * np.exp(sign * x + z / 2), "x": 5 + unit * x, "z": z}
+    assert "most with x" in verdict("constant_variance", data, "y ~ z + x")["detail"]

@@ -39,3 +39,10 @@ def test_models_that_are_not_nested_get_no_f_test(pair):
 def test_formulas_are_compared_on_the_rows_complete_for_all():
     data, rest = SMALL | {"b": [None, *SMALL["b"][1:]]}, {name: values[1:] for name, values in SMALL.items()}
     close(lw.anova("y ~ a", "y ~ a + b", data=data)["p_value"][1], p_to_drop("b", ["a", "b"], rest))
+
+
+def test_a_change_of_offset_alone_is_not_nesting():
+    with pytest.raises(lw.LeastwiseError, match="not nested"):
+        lw.anova("y ~ a + offset(o)", "y ~ a + b", data=SMALL)
+    with pytest.raises(lw.LeastwiseError, match="not nested"):
+        lw.anova("y ~ a", "y ~ a + b + offset(o)", data=SMALL)

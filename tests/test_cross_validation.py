@@ -128,3 +128,9 @@ def test_folds_of_many_rows_are_nearly_equal_however_they_are_read(chunked):
     close(np.bincount(folds), [12_000] * 5, 0.04)
     chunked(5000)
     assert lw.cross_validate("y ~ x", data.lazy(), folds=5).predictions["fold"].equals(folds)
+
+
+def test_folds_that_would_not_fit_in_memory_are_refused():
+    rows = np.arange(4000)
+    with pytest.raises(lw.DataError, match="too much memory"):
+        lw.cross_validate("y ~ factor(f)", {"y": np.sin(rows), "f": rows % 400}, folds=2000)

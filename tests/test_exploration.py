@@ -95,3 +95,13 @@ def test_explore_points_out_what_an_expert_would():
     notes = " ".join(lw.explore(data).notes)
     for words in ("log(skewed)", "x with twin", "90 rows", "40 for row 199", "letter case"):
         assert words in notes
+
+
+def test_of_equal_extremes_the_first_is_named(chunked):
+    chunked(64)
+    assert "40 for row 0," in notes_on(x=[40, *NORMAL, 40])
+
+
+@pytest.mark.parametrize(("most", "advised"), [(10, False), (10.1, True)])
+def test_a_logarithm_needs_a_fivefold_range(most, advised):
+    assert ("log(x)" in notes_on(x=[*np.linspace(2, 3, 20), most])) == advised

@@ -168,3 +168,15 @@ def test_plots_of_searches_and_studies(birds):
     assert "chosen" in texts(lw.cross_validate({"chosen": chosen}).plot())
     assert "Gentoo" in texts(lw.explore(birds, "body_mass_g ~ species + year").plot())
     assert "best power" in " ".join(texts(chosen.plot("boxcox")))
+
+
+@pytest.mark.parametrize("values", [7, 8])
+def test_a_smooth_needs_eight_values(values):
+    axes = lw.lm("y ~ x", {"y": Y, "x": np.arange(N) % values}).plot("predictors").axes[0]
+    assert len(axes.lines[0].get_xdata()) == (8 if values == 8 else 0)
+
+
+def test_the_end_of_a_path_is_marked_as_chosen():
+    path = R["steps"][0]["path"]
+    marker = lw.step(R["largest"], SMALL, direction="backward").plot("size").axes[0].lines[1]
+    close(marker.get_xydata(), [[path["df"][-1], path["score"][-1]]])

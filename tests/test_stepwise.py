@@ -175,3 +175,14 @@ def test_max_terms_binds_a_backward_search(birds):
 
 def test_a_trace_ends_when_no_move_is_left(birds):
     assert lw.step("body_mass_g ~ sex", birds, direction="forward").trace["step"].to_list() == [1, 1]
+
+
+def test_a_forward_search_cannot_start_past_its_limits():
+    with pytest.raises(lw.LeastwiseError, match="start holds more"):
+        lw.step(LARGEST, SMALL, direction="forward", start=["a", "b", "g"], max_terms=2)
+    for direction, start in (("forward", ["a", "g"]), ("backward", ["a", "b", "g"])):
+        assert lw.step(LARGEST, SMALL, direction=direction, start=start, max_terms=2).terms == ["a", "g"]
+    few = {name: values[:8] for name, values in SMALL.items()}  # room for the intercept and two more
+    assert lw.step("y ~ a + b + c + d + o", few, direction="forward", start=["a", "b"]).terms == ["a", "b"]
+    with pytest.raises(lw.LeastwiseError, match="start holds more"):
+        lw.step("y ~ a + b + c + d + o", few, direction="forward", start=["a", "b", "c"])
