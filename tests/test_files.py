@@ -5,9 +5,11 @@ import gzip
 import io
 import json
 import sys
+import zipfile
 from datetime import UTC, date, datetime
 
 import polars as pl
+import pyarrow as pa
 import pytest
 import xlsxwriter
 from hypothesis import HealthCheck, given, settings
@@ -36,6 +38,15 @@ LINES = CLEAN.splitlines()
 QUOTED = "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in LINES)
 SPACED = CLEAN.replace(",,", ",NA,").replace("Le Mans", '"Le Mans"')
 RECORDS = json.loads(TABLE.write_json())
+
+
+def zipped(members):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
 SAVINGS = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
@@ -67,6 +78,20 @@ SAVINGS = {
     "utf-16": CLEAN.encode("utf-16"),
     "cp1252": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "quick bzip2": bz2.compress(CLEAN.encode(), 1),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped({"sales/": "", "sales/data.csv": CLEAN, "sales/README.md": "x", "__MACOSX/._data.csv": "x"}),
+    "spaces and tabs": SPACED.replace(",true,", "\ttrue\t").replace(",", "  "),
+    "names with tabs, rows with spaces": SPACED.replace(",", "\t", 4).replace(",2023", "\t2023").replace(",", " "),
+    "titles above spaces": "Houses that were sold in the year (2023)\nas of the last count\n"
+    + SPACED.replace(",", " "),
+    "comments above spaces": "# a b c d e\n#\n" * 50 + "# " + SPACED.replace(",", " "),
+    "survey": CLEAN.replace("sold\n", "sold\nHow much?,How many?,Where?,A garden?,When?\n{1},{2},{3},{4},{5}\n"),
+    "other comments": "#one two three four five\n% and more\n" * 50 + SPACED.replace(",", " "),
+    "footer with a comma": CLEAN + "Source: the registry, 2024\n",
+    "stars": CLEAN.replace(",,", ",***,"),
+    "spill": CLEAN.replace(",,", ",#SPILL!,"),
+    "split json": json.dumps({"columns": TABLE.columns, "data": [list(record.values()) for record in RECORDS]}),
     "bzip2": bz2.compress(CLEAN.encode()),
     "records": json.dumps(RECORDS, indent=1),
     "wrapped records": json.dumps({"count": 4, "data": RECORDS}),
@@ -130,6 +155,9 @@ def test_binary_formats_are_known_by_content(save, writer):
         (["2023-01-02T03:04:05.25"], [datetime(2023, 1, 2, 3, 4, 5, 250000)]),
         (["1/13/2023 12:30 AM", "2023-01-13"], [datetime(2023, 1, 13, 0, 30), datetime(2023, 1, 13)]),
         (["2023-01-02T03:00Z", "2023-01-01 23:30-03:30"], [datetime(2023, 1, 2, 3, tzinfo=UTC)] * 2),
+        (["2021-03", "2021M03", "3/2021", "Mar 2021"], [date(2021, 3, 1)] * 4),
+        (["2010-10", "2010-11", "2010-12"], [date(2010, month, 1) for month in (10, 11, 12)]),
+        (["2009-10", "2010-11", "2011-12"], ["2009-10", "2010-11", "2011-12"]),
         (["1.2.10", "2.0.11"], ["1.2.10", "2.0.11"]),
         (["None", "-", "some"], ["None", "-", "some"]),
         (["true", "false", "maybe"], ["true", "false", "maybe"]),
@@ -157,6 +185,23 @@ def test_spellings(save, cells, values):
         ("a,b\nLe Mans,1\nNew York,\n", {"a": ["Le Mans", "New York"], "b": [1, None]}),
         ("a,b\n#f00,1\n#0f0,\n", {"a": ["#f00", "#0f0"], "b": [1, None]}),
         ("a,b\nx,y\nz,w\n", {"a": ["x", "z"], "b": ["y", "w"]}),
+        (
+            '18.0   8\t"ford torino"\n15.0   ?\t"amc"\n9.5   4\t"vw"\n',
+            {"column_1": [18, 15, 9.5], "column_2": [8, None, 4], "column_3": ["ford torino", "amc", "vw"]},
+        ),
+        ("a\tscores\nx\t1 2 3\ny\t4 5 6\n", {"a": ["x", "y"], "scores": ["1 2 3", "4 5 6"]}),
+        ("a, in m\tb\n1,5\t2\n2,5\t3\n", {"a, in m": [1.5, 2.5], "b": [2, 3]}),
+        ("a,b,c\nx,?,?\ny,1,2\nz,3,4\nw,5,6\n", {"a": list("xyzw"), "b": [None, 1, 3, 5], "c": [None, 2, 4, 6]}),
+        ("a,b\n?,1\nx,?\nNone,2\ny,None\n", {"a": [None, "x", "None", "y"], "b": [1, None, 2, None]}),
+        ("a,b\n?,1\nx,2\n", {"a": ["?", "x"], "b": [1, 2]}),
+        ("a,b\npoor,1\ngood,4\naverage,2\n", {"a": ["poor", "good", "average"], "b": [1, 4, 2]}),
+        ("a,b\nx,1.5\ny,3\nz,1\nAverage,1.83\n", {"a": ["x", "y", "z"], "b": [1.5, 3, 1]}),
+        ("land,Jan 2021\nA,1\nB,3\n", {"land": ["A", "B"], "Jan 2021": [1, 3]}),
+        ('"a" "b"\n1 "x, y"\n2 "y, z"\n', {"a": [1, 2], "b": ["x, y", "y, z"]}),
+        ("a,b\n$,\n1,x\n2,y\n3,z\n", {"a": [1, 2, 3], "b": ["x", "y", "z"]}),
+        ("a,b\nx,1.5\ny,3\nTotal,4.5\n", {"a": ["x", "y"], "b": [1.5, 3]}),
+        ("a,b,c\nx,1,5\ny,2,8\nSum,3,13\nMean,1.5,6.5\n", {"a": ["x", "y"], "b": [1, 2], "c": [5, 8]}),
+        ('a\n1,5\n""\n2,5\n\n', {"a": [1.5, None, 2.5]}),
         ("Site,Leeds\n\na,b\n1,2\n3,4\n", {"a": [1, 3], "b": [2, 4]}),
         ("# rooms,b\n1,2\n3,4\n", {"rooms": [1, 3], "b": [2, 4]}),
         ("^a.*$,*\n1,x\n3,y\n", {"^a.*$": [1, 3], "*": ["x", "y"]}),
@@ -171,6 +216,41 @@ def test_row_labels(save, text):
     table = open_table(save(text))
     assert table.frame[table.row_labels].to_list() == ["a", "b"]
     assert table.frame["x"].to_list() == [1, 2]
+
+
+def test_several_columns_of_row_labels(save):
+    assert open_table(save(",,x\na,1,5\nb,2,6\n")).index == ["row", "column_2"]
+
+
+def test_the_index_of_a_json_table(save):
+    assert open_table(save('{"schema": {"primaryKey": ["k"]}, "data": [{"k": 1, "x": 2}]}')).index == ["k"]
+
+
+def test_opendocument(save):
+    rows = "".join(
+        f'<table:table-row><table:table-cell office:value-type="{kind}" office:{key}="{value}"/></table:table-row>'
+        for kind, key, value in [("string", "string-value", "x"), ("float", "value", 1.5)]
+    )
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest/>",
+        "content.xml": f'<office:body><table:table table:name="a">{rows}</table:table></office:body>',
+    }
+    assert read(save(zipped(members))).to_dicts() == [{"x": 1.5}]
+
+
+def test_a_last_row_of_a_level_is_data(save):
+    assert len(read(save("a,b\nmean,2\n" + "x,1\ny,3\n" * 20 + "mean,2\n"))) == 42
+
+
+@pytest.mark.parametrize("rows", [5, 500])
+@pytest.mark.parametrize("price", ["£{}", "{} €", "€{}"])
+def test_currencies_in_windows_1252(save, price, rows):
+    text = "Preis;Fläche\n" + "".join(f"{price.format(row)};{row % 160}\n" for row in range(rows))
+    assert open_table(save(text.encode("cp1252"))).frame.to_dicts()[-1] == {
+        "Preis": rows - 1,
+        "Fläche": (rows - 1) % 160,
+    }
 
 
 def test_blank_column(save):
@@ -232,6 +312,12 @@ def test_repeated_name(save):
         ('a,b\n1,x\n2,"y\n3,z\n', "quote in line 3"),
         ('{"a": 1}\n{"a": 2}\n{"a"', "line 3"),
         (gzip.compress(CLEAN.encode())[:-20], "data.csv.*cut off"),
+        ("a,b\nShell,5\nBP,4\nTotal,3\n", "'Total' .* looks like a summary"),
+        ("a,b\nx,1\ny,2\n\nBy year\na,b\nx,3\n", "second table .* line 5"),
+        ("a,b\nx,1\ny,2\nz,3\nw,4\n\na,b\nx,3\n", "second table .* line 7"),
+        (gzip.compress(b"RDX3\nX\n\0\0\0\3"), "R data file"),
+        (gzip.compress(b"X\n\0\0\0\3"), "R data file"),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds a.csv and b.csv"),
         (b"PAR1\x15\x00\x00", "data.csv.*cut off"),
         (b"PK\x03\x04\x00", "data.csv.*cut off"),
     ],

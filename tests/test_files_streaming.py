@@ -82,6 +82,38 @@ def test_late_surprises(tmp_path, streamed, content, last, pack):
     assert opened.locate(ROWS) == held.locate(ROWS)
 
 
+@pytest.mark.parametrize(
+    ("content", "first"),
+    [
+        ("x,y\n?,1\n" + "a,1\n" * ROWS + "b,?\n", None),
+        ("x;y\n" + "1.200;1\n" * ROWS + "3;2,5\n", 1200),
+        ("x;y\n" + "1;1\n" * ROWS + "1.200;1\n" * ROWS + "3;2,5\n", 1),
+    ],
+    ids=range(3),
+)
+def test_columns_that_are_not_asked_for_give_evidence(tmp_path, streamed, content, first):
+    (path := tmp_path / "d.csv").write_text(content)
+    held = open_table(path).frame["x"].to_list()
+    assert held[0] == first
+    assert gather(streamed(path), ["x"])["x"].to_list() == held
+
+
+@pytest.mark.parametrize("first", [10**16, 10**20])
+def test_long_ids_stay_apart(tmp_path, streamed, first):
+    pl.DataFrame({"id": [str(first + row) for row in range(ROWS)]}).write_csv(path := tmp_path / "d.csv")
+    assert gather(streamed(path))["id"].n_unique() == ROWS
+
+
+def test_marks_alone_do_not_make_a_column_text(tmp_path, streamed):
+    (path := tmp_path / "d.csv").write_text(late("?", "7"))
+    assert list(streamed(path).spelling["columns"]) == ["y", "z"]
+
+
+def test_the_total_of_a_long_file(tmp_path, streamed):
+    (path := tmp_path / "d.csv").write_text("a,b\n" + "x,2\n" * ROWS + f"Total,{2 * ROWS}\n")
+    assert len(gather(streamed(path))) == ROWS
+
+
 def test_late_decimal_needs_no_second_pass(tmp_path, streamed):
     (path := tmp_path / "d.csv").write_text(late("1", "2.5"))
     assert pl.concat(streamed(path).batches(["x"]))["x"].sum() == ROWS + 2.5

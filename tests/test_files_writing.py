@@ -1,6 +1,9 @@
 """Output is whole or absent, never replaces the input, and is safe to open in a spreadsheet."""
 
 import errno
+import io
+import os
+import sys
 
 import polars as pl
 import pytest
@@ -51,3 +54,28 @@ def test_text_cannot_become_a_formula(capsys):
     write_table([pl.DataFrame({"=a": ["=1+1", " @x", "-1+2", "-1.5", "ok"], "b": -2.5})], "-")
     lines = capsys.readouterr().out.splitlines()
     assert lines == ["'=a,b", "'=1+1,-2.5", "' @x,-2.5", "'-1+2,-2.5", "-1.5,-2.5", "ok,-2.5"]
+
+
+def test_defused_text_reads_back(tmp_path):
+    frame = pl.DataFrame({"-x": ["-", "+/+", "'-", "'tis", "=1"], "y": range(5)})
+    write_table([frame], tmp_path / "out.csv")
+    assert read(tmp_path / "out.csv").equals(frame)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_a_private_file_stays_private(tmp_path, mode):
+    (path := tmp_path / "out.csv").touch(mode)
+    with write_atomically(path) as temporary:
+        assert temporary.stat().st_mode & 0o077 == 0
+    assert path.stat().st_mode & 0o777 == mode
+
+
+def test_a_full_disk_under_standard_output(monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(Full()))
+    with pytest.raises(LeastwiseError, match="standard output: No space"):
+        write_table([FRAME], "-")

@@ -47,17 +47,18 @@ class Declared:
     def add_dictionaries(self, table: Any) -> None:
         for column, values in zip(table.schema, table.columns, strict=True):
             marks = b" ".join(column.metadata or {})
-            if hasattr(column.type, "ordered") and b"_PL_CATEGORICAL" not in marks:  # those come in any order
+            is_factor = hasattr(column.type, "ordered") and not hasattr(column.type.value_type, "storage_type")
+            if is_factor and b"_PL_CATEGORICAL" not in marks:  # those come in any order
                 levels: list[str] = []
                 for chunk in getattr(values, "chunks", [values]):
-                    levels = united(levels, as_labels(pl.Series(chunk.dictionary)).drop_nulls().to_list())
+                    levels = united(levels, as_labels(pl.Series(column.name, chunk.dictionary)).drop_nulls().to_list())
                 if not (column.type.ordered or column.name in self.levels or b"_PL_ENUM" in marks):
                     self.unordered.add(column.name)
                 self.levels[column.name] = levels
 
     def apply(self, values: pl.Series) -> pl.Series:
         """A declared factor as an Enum; any other column as it is."""
-        if values.name not in self.levels or values.dtype == pl.Boolean:
+        if values.name not in self.levels or isinstance(values.dtype, pl.Boolean | pl.Extension):
             return values
         labels, levels = as_labels(values), self.levels[values.name]
         with suppress(pl.exceptions.InvalidOperationError):
@@ -66,14 +67,7 @@ class Declared:
 
 
 def as_labels(values: pl.Series) -> pl.Series:
-    """Values as the names of levels: 10, and not 10.0; (0, 5] for an interval of pandas."""
-    if isinstance(values.dtype, pl.Extension) and values.dtype.ext_name() == "pandas.interval":
-        closed = json.loads(values.dtype.ext_metadata() or "{}").get("closed")
-        left, right = (end.cast(pl.String) for end in values.ext.storage().struct.unnest())
-        opening, closing = "(["[closed in ("left", "both")], ")]"[closed in ("right", "both")]
-        return (opening + left + ", " + right + closing).alias(values.name)
-    if isinstance(values.dtype, pl.Extension):
-        values = values.ext.storage()
+    """Values as the names of levels: 10, and not 10.0."""
     text = values.cast(pl.String)
     return text.str.strip_suffix(".0") if values.dtype.is_float() else text
 

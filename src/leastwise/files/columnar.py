@@ -4,15 +4,19 @@ import base64
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from leastwise.errors import DataError, listed
 from leastwise.files.arrow import Declared
 from leastwise.files.options import ReadOptions
 from leastwise.files.origins import Block, Header, Origin, Request, row_of
 
 _WINDOW_BYTES = 256 << 20
+_NO_PYARROW = "without pyarrow: pip install pyarrow"
+_INTERVALS = "beside categories that are intervals: give pandas.cut labels"
 
 
 def columnar_blocks(kind: str, origin: Origin, options: ReadOptions, request: Request) -> Iterator[Block]:
@@ -34,43 +38,67 @@ def columnar_blocks(kind: str, origin: Origin, options: ReadOptions, request: Re
     if b"_PL_CATEGORICAL" not in metadata:
         declared.levels |= {name: [] for name in names if schema[name] == pl.Categorical}
     header = Header(names, index=declared.index, unordered=declared.unordered, typed=True)
-    factors = [name for name in declared.levels if request.wants(name)]
-    if factors and find_spec("pyarrow"):
-        declared.add_dictionaries(_first_rows(kind, source, factors))
-    elif factors:
-        _lacking_pyarrow(factors, header, described=b"pandas_type" in metadata)
+    extended = [name for name in names if isinstance(schema[name], pl.Extension)]
+    factors = [name for name in declared.levels if request.wants(name) and name not in extended]
     wanted = [j for j, name in enumerate(names) if request.wants(name)] or [0]
+    batches = in_windows(query.select(pl.nth(wanted)), len(wanted), request.columns is None)
+    if factors and not find_spec("pyarrow"):
+        batches = _without_order(batches, factors, header, b"pandas_type" in metadata, _NO_PYARROW)
+    elif factors and not declared.levels.keys().isdisjoint(extended):  # pyarrow cannot open such a file
+        batches = _without_order(batches, factors, header, True, _INTERVALS)
+    elif factors and kind == "parquet":
+        _read_dictionaries(source, factors, declared)
+    elif factors:
+        batches = _read_by_pyarrow(source, kind, wanted, declared)
     offset = 0
-    for cells in in_windows(query.select(pl.nth(wanted)), len(wanted), request.columns is None):
+    for cells in batches:
         if factors:
             cells = pl.DataFrame([declared.apply(column) for column in cells])
         yield Block(cells, header, partial(row_of, origin.name, offset))
         offset += len(cells)
 
 
-def _first_rows(kind: str, source: Any, factors: list[str]) -> Any:
-    """Some rows with their dictionaries, which Polars does not give."""
-    import pyarrow.ipc
+def _opened(source: Path | bytes) -> Any:
+    import pyarrow
+
+    return pyarrow.BufferReader(source) if isinstance(source, bytes) else pyarrow.OSFile(str(source))
+
+
+def _read_dictionaries(source: Path | bytes, factors: list[str], declared: Declared) -> None:
     import pyarrow.parquet
 
-    with pyarrow.BufferReader(source) if isinstance(source, bytes) else pyarrow.OSFile(str(source)) as stream:
-        if kind == "parquet":
-            file = pyarrow.parquet.ParquetFile(stream, read_dictionary=factors)
-            return file.read_row_groups(range(min(file.num_row_groups, 1)), columns=factors)
-        if kind == "stream":
-            return pyarrow.ipc.open_stream(stream).read_all().select(factors)
-        file = pyarrow.ipc.open_file(stream)
-        return (file.get_batch(0) if file.num_record_batches else file.read_all()).select(factors)
+    with _opened(source) as stream:
+        file = pyarrow.parquet.ParquetFile(stream, read_dictionary=factors)
+        declared.add_dictionaries(file.read_row_groups(range(min(file.num_row_groups, 1)), columns=factors))
 
 
-def _lacking_pyarrow(factors: list[str], header: Header, described: bool) -> None:
+def _read_by_pyarrow(source: Path | bytes, kind: str, wanted: list[int], declared: Declared) -> Iterator[pl.DataFrame]:
+    """Polars neither gives the dictionaries nor accepts the code, -1, that pandas leaves under a missing level."""
+    import pyarrow.ipc
+
+    with _opened(source) as stream:
+        file = (pyarrow.ipc.open_stream if kind == "stream" else pyarrow.ipc.open_file)(stream)
+        for batch in file if kind == "stream" else map(file.get_batch, range(file.num_record_batches)):
+            declared.add_dictionaries(batch := batch.select(wanted))
+            yield pl.DataFrame(
+                [pl.Series(name, values) for name, values in zip(batch.schema.names, batch.columns, strict=True)]
+            )
+
+
+def _without_order(
+    batches: Iterator[pl.DataFrame], factors: list[str], header: Header, by_pandas: bool, why: str
+) -> Iterator[pl.DataFrame]:
     for name in factors:
-        message = f"The order of the levels of {name} can be read only with pyarrow: pip install pyarrow."
-        if described and name not in header.unordered:
+        message = f"The order of the levels of {name} cannot be read {why}."
+        if by_pandas and name not in header.unordered:
             header.unusable[name] = message
         else:
             header.unordered.add(name)
             header.notes[f"{message} They were sorted."] = True
+    try:
+        yield from batches
+    except pl.exceptions.ComputeError as error:
+        raise DataError(f"Cannot read the categories of {listed(factors)} {why}.") from error
 
 
 def in_windows(scan: pl.LazyFrame, width: int, peek: bool = False) -> Iterator[pl.DataFrame]:

@@ -4,10 +4,11 @@ Evidence only accumulates: a type widens, a reading is ruled out, a stray value 
 blocks again always ends at one answer, and it is the same however the rows were divided.
 """
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -57,11 +58,17 @@ class Column:
         self.fault: Fault | None = None
         self.plain = True  # whether its numbers have no signs or marks to remove
         self.doubted = False  # whether the two readings differ on some value
+        self.long = False  # whether it has integers that a float cannot hold, such as ids
         self.unit: str | None = None
         self.marks: set[str] = set()  # those of FILE_MARKS that it holds
         self.declared: pl.DataType = pl.String() if self.kind == "text" else pl.Float64()  # if it stays empty
         self.notes: Notes = {}
         self._probe: list[str] = []
+
+    @property
+    def has_only_marks(self) -> bool:
+        """Whether all its text so far could stand for missing numbers."""
+        return self.dtype == pl.String != self.declared and not (self.kind or self._probe or self.fault)
 
     def learn(self, cells: pl.Series, block: Block, part: Part) -> Readings:
         if self.known.get("kind") == "text" and cells.dtype.is_numeric():
@@ -80,11 +87,13 @@ class Column:
     def _learn_text(self, cells: pl.Series, block: Block, part: Part) -> Readings:
         if self.kind in (None, "number") and not self._probe and (found := self._learn_plain(cells, block, part)):
             return found
-        text = without_marks(trimmed(cells), self.options.marks)
+        text = trimmed(cells)
+        if (marked := text.is_in(self.options.marks + FILE_MARKS)).any():
+            if self.options.missing is None:
+                self.marks.update(set(text.filter(marked).unique()).intersection(FILE_MARKS))
+            text = without_marks(text, self.options.marks)
         if text.null_count() == len(text):
             return {None: text}
-        if self.options.missing is None and (marked := text.is_in(FILE_MARKS)).any():
-            self.marks.update(text.filter(marked).unique())
         if self.kind is None and len(self._probe) < _PROBE:
             self._choose_kind(text, cells)
         if self.kind in ("number", "date") and not self.fault:
@@ -127,7 +136,8 @@ class Column:
             return None
         self.kind = "number"
         if numbers.dtype.is_float() and False in (clues := self._clues(part)).readings:
-            if True not in clues.readings or all(map(_fits_either_mark, _spread(text.drop_nulls()))):
+            is_open = _fits_either_mark(text[0] or "") and all(map(_fits_either_mark, _spread(text.drop_nulls())))
+            if is_open or True not in clues.readings:
                 return None
             clues.readings = [True]
         self._widen(numbers, block)
@@ -187,7 +197,7 @@ class Column:
             values = without_marks(values, self.options.missing)
         if typed:
             return values
-        if values.dtype.is_float() and values.is_nan().any():
+        if values.dtype.is_float() and math.isnan(values.sum()):
             return values.fill_nan(None)
         if isinstance(values.dtype, pl.Datetime) and not values.dtype.time_zone:
             return values.dt.date() if (values == values.dt.truncate("1d")).all() else values
@@ -195,12 +205,16 @@ class Column:
 
     def _widen(self, values: pl.Series, block: Block) -> None:
         old, new = self.dtype, values.dtype
+        if self.kind == "number" and new.is_integer() and not self.long:
+            self.long = cast(int, values.max() or 0) >= 2**53
         if old == new or values.null_count() == len(values):
             return
         if old is None:
             self.dtype = new
+        elif old.is_integer() and new.is_integer():
+            self.dtype = pl.Int128() if {old, new} & {pl.UInt64(), pl.Int128()} else pl.Int64()
         elif old.is_numeric() and new.is_numeric():
-            self.dtype = pl.Int64() if old.is_signed_integer() and new.is_signed_integer() else pl.Float64()
+            self.dtype = pl.Float64()
         elif {old.base_type(), new.base_type()} <= {pl.Date, pl.Datetime}:
             zoned = any(getattr(dtype, "time_zone", None) for dtype in (old, new))
             self.dtype = pl.Datetime("us", "UTC" if zoned else None)

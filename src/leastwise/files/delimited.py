@@ -73,7 +73,7 @@ def _sample(lines: list[str], separator: str) -> list[tuple[int, Row]]:
 def _choose_separator(lines: list[str]) -> str:
     """Of those that divide most of the last lines, the one that leaves the cleanest cells. Spaces come last."""
     lines = [line for line in lines if line.strip() and not is_comment([line])] or lines
-    text = "".join(lines)
+    text = re.sub(r'"[^"\n]*"', '""', "".join(lines))
     present = [separator for separator in _SEPARATORS if separator in text]
     if len(present) == 1 and present[0] in lines[0] and present != [" "]:
         return present[0]
@@ -106,13 +106,13 @@ def _holds_several_numbers(cell: str) -> bool:
 
 def _are_single_values(lines: list[str]) -> bool:
     """Whether the commas and spaces below the first line all lie within numbers or dates."""
-    cells = [line.strip() for line in lines[1:] if line.strip() not in MISSING]
+    cells = [line.strip() for line in lines[1:] if line.strip().strip('"') not in MISSING]
     return all(map(is_date, cells)) or (" " not in lines[0].strip() and all(map(is_number, cells)))
 
 
 def _spaces_could_separate(rows: list[Row], width: int) -> bool:
     """One column of phrases has spaces too, so ask for numbers: several to a row, or below names."""
-    numbers = [sum(map(bool, map(is_number, row))) for row in rows if len(row) >= max(2, width - 1)]
+    numbers = [sum(map(is_value, row)) for row in rows if len(row) >= max(2, width - 1)]
     return max(numbers) > 1 or (any(numbers) and not all(numbers))
 
 
@@ -129,6 +129,8 @@ def _read_layout(head: bytes, options: ReadOptions, name: str) -> tuple[Header, 
             comment = line if line.startswith("# of") else line.lstrip("# ") or "\n"
             lines[index] = comment if index + 1 == options.header_row else "\n"
             notes["The comment lines above the table, which begin with #, are not rows."] = False
+        elif index < preamble - 1 < len(lines) - 1 and not re.search(r"[\t;|,]\S", line):
+            lines[index] = "\n"  # the last may be a header, as in #id,x
     separator = separator or _choose_separator(lines[max((options.header_row or 0) - 1, 0) :])
     sample = _sample(lines, separator)
     ends = [0, *(end for end, _ in sample)]
@@ -221,11 +223,11 @@ class _Piece:
         previous: Row = []
         try:
             for end, row in _rows(io.StringIO(self.data.decode(), newline=""), self.separator, strict=True):
-                if not any(row):
+                if not any(row) and (width > 1 or not row):  # in a lone column, "" is a missing value
                     self.header.notes["Empty rows were left out."], gap = False, bool(previous)
                 elif is_comment(row) and (len(row) != width or (width > 1 and not any(row[1:]))):
                     self.header.notes["Comment lines, which begin with #, were left out."] = True
-                elif gap and begins_table(row, previous):
+                elif gap and any(row) and begins_table(row, previous):
                     raise second_table(self._line(above))
                 elif len(row) == width:
                     previous, gap = row, gap and not any(row[1:])

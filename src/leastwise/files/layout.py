@@ -10,13 +10,15 @@ import polars as pl
 from leastwise.errors import DataError, counted
 from leastwise.files.options import MISSING, MISSING_AMONG_NUMBERS
 from leastwise.files.origins import Header
-from leastwise.files.spellings import is_date, is_number, parse_numbers, undefused
+from leastwise.files.spellings import UNIT, is_date, is_number, parse_numbers, undefused
 
 Row = list[str]  # cells without their padding
 
+_MEANS = ("average", "mean")  # these are also ordinary levels
 _is_rare_mark = re.compile(MISSING_AMONG_NUMBERS).match
-_is_summary = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|(?P<mean>average|mean)):?$", re.IGNORECASE).match
+_is_summary = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?$", re.IGNORECASE).match
 _is_name = re.compile(r"[\w.]+").fullmatch
+_is_unit = re.compile(rf"\(.*\)|\[.*\]|{UNIT}").fullmatch
 _is_unnamed = re.compile(r"(Unnamed: 0(\.\d+)?)?").fullmatch
 _is_remark = re.compile(
     r"# |\* |`{3}|©|\(?\d+ (rows?|records?)\b|(sources?|notes?|totals?)\s*:|(generated|exported|end of) ",
@@ -81,8 +83,9 @@ def find_header(rows: list[Row], spaced: bool) -> tuple[int, bool]:
                 start = index
         elif len(rows[index]) == width and (len(cells) > 1 or cover(rows[index]) >= cover(fullest)):
             break
-    cells = [cell for j in numeric if not _is_missing(cell := aligned(rows[start])[j])]
-    if not cells or not all(map(is_value, cells)) or _are_numbered_names(cells):
+    top = {j: cell for j in numeric if not _is_missing(cell := aligned(rows[start])[j])}
+    is_like_data = all(is_value(cell) and bool(is_date(cell)) == bool(is_date(fullest[j])) for j, cell in top.items())
+    if not top or not is_like_data or _are_numbered_names(list(top.values())):
         return start, True
     # Values are no names: the names are a sparse row just above, or there are none.
     above = rows[start - 1] if start else []
@@ -90,9 +93,7 @@ def find_header(rows: list[Row], spaced: bool) -> tuple[int, bool]:
 
 
 def _are_numbered_names(cells: Row) -> bool:
-    """Years, or 0, 1, 2, or a run of dates."""
-    if len(cells) > 2 and all(map(is_date, cells)):
-        return True
+    """Years, or 0, 1, 2."""
     numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 5]
     steps = {b - a for a, b in pairwise(numbers)}
     if len(numbers) < max(2, len(cells)) or 0 in steps:
@@ -181,7 +182,7 @@ def _is_heading(row: Row, names: Row, below: list[Row]) -> bool:
     if any(map(is_value, row)):
         return False
     words = max((_words_over_values(row, other) for other in below[:5]), key=len)
-    if len(words) < 2 and row != names and not any(word[0] + word[-1] in ("()", "[]") for word in words):
+    if len(words) < 2 and row != names and not any(map(_is_unit, words)):
         return False
     return not any(a == b and not _is_missing(a) for other in below for a, b in zip(row, other, strict=False))
 
@@ -214,21 +215,23 @@ def find_footer(
         out_of_place = not all(map(any, rows[last_full:index])) or _words_over_values(rows[index], rows[last_full])
         if len(header.names) > 1 and _is_summary(cells[0]) and all(is_value(c) or _is_missing(c) for c in cells[1:]):
             summaries += [] if out_of_place else [(index, j, end)]
-        elif not (is_lone and (_is_remark(cells[0]) or (" " in cells[0] and out_of_place))):
+        elif not (is_lone or out_of_place if _is_remark(cells[0]) else is_lone and out_of_place and " " in cells[0]):
             break
         end = index
     data = [row for row in earlier() + rows[:end] if len(row) == len(header.names)] if summaries else []
     for index, j, below in summaries:
-        label = rows[index][j]
-        is_level = any(row[j] == label for row in data + [rows[i] for i, k, _ in summaries if k == j and i != index])
-        if is_level or not _adds_up(rows[index], data, whole):
-            if not is_level and not (whole and (found := _is_summary(label)) and found["mean"]):
+        row, label = rows[index], rows[index][j]
+        if not any(other[j] == label for other in data + [rows[i] for i, k, _ in summaries if k == j and i != index]):
+            if _adds_up(row, data, whole):
+                continue
+            if not (whole and all(row) and label.lower() in _MEANS):
                 raise DataError(
                     f"The row {label!r} at the end of {place} looks like a summary, but is not that of the rows "
                     "above it. Delete it or, if it is data, move it up."
                 )
-            end = below
-            break
+            header.notes[f"The last row, {label!r}, was kept as data: it is not the mean of the others."] = True
+        end = below
+        break
     if footer := [cell for row in rows[end:] for cell in row if cell]:
         header.notes[f"The footer that begins {footer[0][:40]!r} was left out."] = True
     return end
@@ -242,10 +245,10 @@ def _adds_up(row: Row, data: list[Row], whole: bool) -> bool:
             text = pl.Series([cell, *(other[j] for other in data)])
             numbers = min((parse_numbers(text, point) for point in (True, False)), key=pl.Series.null_count)
             given, values = numbers[0] or 0, numbers[1:].drop_nulls().cast(pl.Float64).to_numpy()
-            slack = 0.51 * 10.0 ** -len(f"{given:.9f}".rstrip("0").partition(".")[2]) + 1e-3 * abs(given)
+            rounding = 0.51 * 10.0 ** -len(f"{given:.9f}".rstrip("0").partition(".")[2])
+            slack = 1e-9 + 1e-4 * abs(given) + min(rounding, 0.03 * abs(given))
             # Of a long file only the end is at hand, whose sum the total must exceed.
             if values.any() and (abs(given - values.sum()) <= slack or (not whole and given > abs(values).sum())):
                 return True
             means.append(len(values) > 0 and abs(given - values.mean()) <= slack)
-    found = _is_summary(next(filter(None, row)))
-    return not means or (all(means) and (len(data) > 9 or not (found and found["mean"]) or len(means) > 1))
+    return all(means)

@@ -27,7 +27,10 @@ def json_blocks(origin: Origin, options: ReadOptions, request: Request) -> Itera
             raise DataError(f"There is bad JSON in line {error.lineno} of {origin.name}: {error.msg}.") from error
         yield from json_lines_blocks(origin, options, request)
         return
-    yield _block(_records(document, origin.name), text, lambda row: f"record {row + 1} of {origin.name}")
+    block = _block(_records(document, origin.name), text, lambda row: f"record {row + 1} of {origin.name}")
+    if isinstance(document, dict) and isinstance(schema := document.get("schema"), dict):  # pandas' orient="table"
+        block.header.index = [name for name in block.header.names if name in schema.get("primaryKey", ())]
+    yield block
 
 
 def json_lines_blocks(origin: Origin, options: ReadOptions, request: Request) -> Iterator[Block]:

@@ -20,7 +20,7 @@ def sheet_blocks(origin: Origin, options: ReadOptions, request: Request) -> Iter
     with origin.open() as stream:
         content = stream.read()
     book = calamine.load_workbook(io.BytesIO(content))
-    merged = b"opendocument" not in content[:100]  # Calamine cannot list an OpenDocument's
+    merged = b"META-INF/manifest.xml" not in content  # Calamine cannot list the merged cells of OpenDocument
     names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=merged)
     if options.sheet is None:
         shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
@@ -34,7 +34,7 @@ def sheet_blocks(origin: Origin, options: ReadOptions, request: Request) -> Iter
         check_choice("sheet", name, names)
         sheet = load(name)
     place = origin.name if len(names) == 1 else f"sheet {sheet.name!r} of {origin.name}"
-    grid = _grid(sheet)
+    grid = _grid(sheet, sheet.merged_cell_ranges if merged else None)
     head = _as_text(grid[: _HEAD_ROWS + (options.header_row or 0)])
     header, start = read_header(head, list(range(1, len(head) + 1)), options.header_row, "row", place)
     if options.sheet is None and len(names) > 1:
@@ -56,10 +56,10 @@ def sheet_blocks(origin: Origin, options: ReadOptions, request: Request) -> Iter
     yield stored_block(columns, header, lambda row: row_of(place, 0, kept[row]))
 
 
-def _grid(sheet: Any) -> list[list[Any]]:
+def _grid(sheet: Any, merged: Any) -> list[list[Any]]:
     """The cells from the first row on. One that is merged down several rows stands in each of them."""
     grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in merged or ():
         for row in grid[top + 1 : bottom + 1]:
             row[left : left + 1] = grid[top][left : left + 1]
     margin = sheet.start[1] if sheet.start else 0

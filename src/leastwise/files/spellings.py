@@ -10,6 +10,7 @@ PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 # Ł is the byte of £ in Windows-1250, which a table of bare numbers cannot be told from.
 UNIT = r"(?:US|[RCA])?\$|[€£Ł¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł|Kč"
 FORMULA = r"'*(?:\s*[-=+@]|[\t\r])"
+_UNTIDY = f"^[{PADDING}']|[{PADDING}]$|\u00a0"
 _GAP = "[ \u00a0\u202f\u2009'’]"
 
 
@@ -62,13 +63,15 @@ def is_season(value: str) -> bool:
 
 def trimmed(text: pl.Series) -> pl.Series:
     """Without padding, and with ordinary spaces, so that levels that look the same are the same."""
+    if not text.str.contains(_UNTIDY).any():
+        return text
     cell = pl.first().str.replace_all("\u00a0", " ", literal=True)
     return undefused(text.to_frame().select(cell.str.strip_chars(PADDING)).to_series())
 
 
 def undefused(text: pl.Series) -> pl.Series:
     """Without the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    return text.str.replace(f"^'({FORMULA})", "$1") if text.str.starts_with("'").any() else text
+    return text.str.replace(f"^'({FORMULA})", "$1")
 
 
 def plain_numbers(text: pl.Series) -> pl.Series | None:
@@ -87,6 +90,9 @@ def parse_numbers(text: pl.Series, point: bool) -> pl.Series:
     bare = bare.str.replace_many(["−", "–", "(", ","], ["-", "-", "-", "."]).str.replace("^(.+)-$", "-$1")
     bare_text = text.to_frame().select(pl.when(cell.str.contains(_NUMBER[point])).then(bare)).to_series()
     numbers = plain_numbers(bare_text)
+    if numbers is not None and numbers.dtype.is_float():  # ids of twenty digits would merge as floats
+        whole = bare_text.cast(pl.Int128, strict=False)
+        numbers = whole if whole.null_count() == numbers.null_count() else numbers
     return bare_text.cast(pl.Float64, strict=False) if numbers is None else numbers
 
 

@@ -75,7 +75,7 @@ class FileTable:
         columns: dict[str, dict[str, Any]] = {}
         for name, dtype in self.schema.items():
             unit = self._columns[name].unit
-            if name in self.blank:
+            if name in self.blank or (not self._held and self._columns[name].has_only_marks):
                 continue
             if dtype in (pl.String, pl.Categorical, pl.Enum):
                 columns[name] = {"kind": "text"}
@@ -255,7 +255,7 @@ class FileTable:
         for name, column in self._columns.items():
             dtype, fault = column.dtype, column.fault or self._ambiguous.get(name)
             # A late decimal is to be no surprise; and 1.000 may be either 1 or 1000.
-            if dtype and column.kind == "number" and (not self._held or column.doubted):
+            if dtype and column.kind == "number" and (not (self._held or column.long) or column.doubted):
                 dtype = pl.Float64()
             if dtype is None and name in header.unnamed:
                 notes["Empty columns without a name were left out."] = False
@@ -314,7 +314,8 @@ class FileTable:
                     cells = without_marks(cells, marks)
                 elif cells.dtype != dtype and isinstance(dtype, pl.Enum):
                     cells = cells.cast(pl.String)
-                columns.append((cells if cells.dtype == dtype else cells.cast(dtype)).alias(name))
+                cells = cells if cells.dtype == dtype else cells.cast(dtype)
+                columns.append(cells if cells.name == name else cells.alias(name))
         return _frame(columns, len(block.cells))
 
     def _collect(self, most_bytes: float) -> pl.DataFrame | None:
