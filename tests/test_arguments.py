@@ -82,3 +82,55 @@ def test_a_full_disk_under_standard_output():
         words = [sys.executable, "-m", "leastwise", "fit", "example:penguins", "year ~ sex"]
         done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True, check=False)
     assert (done.returncode, done.stderr) == (1, "Error: Cannot write the output: No space left on device.\n")
+
+
+@pytest.mark.parametrize(
+    "rounded",
+    [
+        lambda values: values.round(5),
+        lambda values: np.array([float(f"{value:.9g}") for value in values]),
+        lambda values: values.astype(np.float32),
+    ],
+)
+@pytest.mark.parametrize("n", [30, 3000])
+def test_a_rounded_copy_is_aliased(rounded, n, tmp_path):
+    dollars, y = np.random.default_rng(0).normal(size=(2, n)).round(2) * 1000 + 500
+    data = {"y": y, "dollars": dollars, "euros": rounded(dollars / 1.0837)}
+    lw.lm("y ~ dollars + euros", data).save(tmp_path / "m.json")
+    fit, want = lw.load(tmp_path / "m.json"), lw.lm("y ~ dollars", data)
+    close(list(fit.coef.values()), [*want.coef.values(), np.nan])
+    close(fit.predict(data)["fit"], want.fitted)
+    close(*lw.cross_validate(["y ~ dollars + euros", "y ~ dollars"], data).table["sse"])
+
+
+def test_a_small_real_difference_is_not():
+    start, took = np.random.default_rng(0).uniform(size=(2, 200))
+    start = (1.7e9 + 3e7 * start).round(3)
+    close(
+        lw.lm("y ~ start + end", {"y": 5 * took, "start": start, "end": (start + took).round(3)}).coef["end"], 5, 1e-2
+    )
+
+
+def test_notes_give_units_and_a_dropped_response():
+    days = np.arange("2024-01-01", "2024-01-09", dtype="datetime64[D]")
+    data = {"y": np.sin(np.arange(8)), "day": days, "time": days[::-1].astype("datetime64[s]") + np.arange(8) ** 2}
+    assert lw.lm("y ~ day + time", data).notes == ["The slope of day is per day.", "The slope of time is per second."]
+    assert "dropped from the right side" in lw.lm("y ~ y + day", data).notes[0]
+
+
+def test_a_new_file_is_read_as_the_fitted_one_was(tmp_path):
+    (tmp_path / "old.csv").write_text("y;x;site\n1,5;1.200;01\n3,1;2.500;X\n4,2;3.100;01\n7,9;6.000;X\n")
+    (tmp_path / "new.csv").write_text("x;site\n2.500;01\n")
+    fit = lw.lm("y ~ x + factor(site)", tmp_path / "old.csv")
+    fit.save(tmp_path / "m.json")
+    want = fit.predict({"x": 2500, "site": "01"})["fit"][0]
+    printed = CliRunner().invoke(main, ["predict", str(tmp_path / "m.json"), str(tmp_path / "new.csv")]).output
+    close([fit.predict(tmp_path / "new.csv")["fit"][0], printed.split()[1]], [want, want])
+
+
+def test_explore_points_out_codes_for_missing():
+    values = np.linspace(1, 20, 50)
+    notes = lw.explore(
+        {"a": np.where(values < 3, -200, values), "b": np.append(values[1:], 999), "c": values * 5 - 1}
+    ).notes
+    assert [note.split(",")[0] for note in notes if "missing=" in note] == ["a holds -200", "b holds 999"]

@@ -16,7 +16,7 @@ from leastwise.core.arrays import Bools, Floats, squares
 from leastwise.core.distributions import t_critical
 from leastwise.core.regression import Regression
 from leastwise.design.coding import Design
-from leastwise.design.conforming import conformed
+from leastwise.design.conforming import conformed, unit_of
 from leastwise.design.evaluation import Evaluator
 from leastwise.design.frame import Frame
 from leastwise.design.rows import Sieve
@@ -140,7 +140,7 @@ class _Doubts:
             if name == COMBINATION and predictor.region:
                 names = listed(predictor.region.names[::-1], 5)
                 places.append(f"{locate(row)} is {value:.0f} standard deviations out, in {names} taken together")
-            elif name in design.widths or design.times.keys() & design.formula.variables[name].columns:
+            elif name in design.widths or unit_of(design.formula.variables[name], design.times):
                 places.append(f"{name} in {locate(row)}")
             else:
                 low, high = design.ranges[name]

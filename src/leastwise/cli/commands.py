@@ -13,6 +13,7 @@ from leastwise.analysis.prediction import UNSEEN
 from leastwise.cli import options as shared
 from leastwise.cli.options import Options, given, open_data
 from leastwise.cli.output import Commands, print_blocks, print_json
+from leastwise.model import saving
 from leastwise.model.goodness import glance
 from leastwise.model.notes import data_notes
 from leastwise.results.comparing import common_fits
@@ -251,7 +252,8 @@ def predict(model: str, data: str, output: str | None, as_json: bool, **options:
       leastwise fit example:penguins "body_mass_g ~ species" --save model.json
       leastwise predict model.json example:penguins --interval prediction
     """
-    saved, source = lw.load(model), open_data(data, options)
+    fitted = saving.load(model)
+    saved, source = lw.Fit(fitted), open_data(data, options, fitted.spelling)
     if output or not as_json:
         saved.predict(source, output=output or "-", **options)
     if as_json:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from leastwise.errors import LeastwiseError, import_extra
-from leastwise.files import ReadOptions, open_table
+from leastwise.files import ReadOptions, Spelling, open_table
 from leastwise.formula.hierarchy import HIERARCHIES
 from leastwise.model.specification import NA_ACTIONS
 from leastwise.search.criteria import SCORES
@@ -91,13 +91,13 @@ def given(options: Options) -> Options:
     return {name: value for name, value in options.items() if value is not None and value != ()}
 
 
-def open_data(path: str, options: Options) -> Source:
+def open_data(path: str, options: Options, known: Spelling | None = None) -> Source:
     """Open DATA, taking the reading options out of `options`."""
     reading = given({field.name: options.pop(field.name) for field in dataclasses.fields(ReadOptions)})
     scheduler, how = options.pop("scheduler"), ReadOptions(**reading)
     if "~" in path[1:] and not os.path.exists(path) and "*" not in path:
         raise LeastwiseError(f"There is no file {path}. The data comes first, then the formula.")
-    table = open_table(path, how)
+    table = open_table(path, how, known)
     if not scheduler or not table.paths:
         return open_source(table)
     distributed = import_extra("dask.distributed", "dask", "--scheduler")
@@ -107,4 +107,4 @@ def open_data(path: str, options: Options) -> Source:
         click.get_current_context().with_resource(distributed.Client(scheduler, timeout=10))
     except (OSError, ValueError) as error:
         raise LeastwiseError(f"No Dask scheduler answers at {scheduler}. Check the address.") from error
-    return ClusterFiles(table, how)
+    return ClusterFiles(table)

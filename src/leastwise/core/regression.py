@@ -24,6 +24,7 @@ class System:
     n: int
     intercept: bool
     precision: float
+    recorded: Floats | None = None  # how far each column may be out, by the rounding of its last recorded digit
 
     @cached_property
     def lengths(self) -> Floats:
@@ -33,7 +34,7 @@ class System:
     def rounding(self) -> Floats:
         rounding: Floats = _DATA_NOISE * (self.lengths + np.abs(self.shift) * self.lengths[0])
         rounding[: self.intercept] = 0
-        return rounding
+        return rounding if self.recorded is None else rounding + self.recorded
 
     @cached_property
     def noise(self) -> Floats:
@@ -46,7 +47,8 @@ class System:
 
     def only(self, columns: Sequence[int] | Ints, response: int = -1) -> "System":
         places = [*columns, response]
-        return replace(self, matrix=self.matrix[:, places], shift=self.shift[places])
+        recorded = None if self.recorded is None else self.recorded[places]
+        return replace(self, matrix=self.matrix[:, places], shift=self.shift[places], recorded=recorded)
 
     def solve(self) -> "Regression":
         found = decompose(self.matrix[:, :-1], self.matrix[:, -1:], self.noise[:-1])

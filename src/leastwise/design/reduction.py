@@ -1,7 +1,7 @@
 """The one pass that turns the rows into a small matrix, from which everything else is answered."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -33,13 +33,18 @@ class Reduction:
     weighted: bool
     tally: Tally
     fingerprint: int  # of the responses and weights, in any order
+    resolution: dict[str, float] = field(default_factory=dict)  # of a few columns: half of their last recorded digit
 
     def system(self) -> System:
         design, root = self.design, self.root
         intercept = design.formula.intercept
         shift = root.shift_of(design.keys) if intercept else np.zeros(len(design.keys))
         matrix = root.columns(design.keys, None if intercept else shift)
-        return System(matrix, shift, self.tally.used, intercept, QR_NOISE if self.by_qr else CROSS_PRODUCT_NOISE)
+        precision, recorded = QR_NOISE if self.by_qr else CROSS_PRODUCT_NOISE, None
+        if self.resolution:
+            halves = [self.resolution.get(label, 0) if parts == ("",) else 0 for label, parts in design.keys]
+            recorded = np.array(halves) * np.linalg.norm(root.matrix[:, 0])
+        return System(matrix, shift, self.tally.used, intercept, precision, recorded)
 
     def of(self, formula: Formula) -> "Reduction":
         """The reduction for some of the same terms, on the same rows."""
@@ -76,7 +81,7 @@ class Share:
             if name not in strips.fills or strips.fills[name].present:
                 ranges[name] = np.minimum.reduce(value, -1), np.maximum.reduce(value, -1)
         fingerprint = _fingerprint(strips.observed) + 3 * _fingerprint(strips.frame.weights)
-        times = times_of(strips.frame.chunk)
+        times = times_of(strips.frame.chunk, formula.nodes)
         return cls(formula, pieces, levels, counts, ranges, widths, strips.fills, times, fingerprint)
 
     def merge(self, other: "Share") -> "Share":

@@ -65,7 +65,7 @@ class Dot:
 
     def __call__(self, response: Node) -> list[str]:
         source = self._source
-        taken = {*response.columns, *self._reserved, source.row_labels}
+        taken = {*response.columns, *self._reserved, *source.index}
         names = [name for name in source.names if name not in taken]
         for name, values in self._doubtful(names).items():
             levels = len(values.labels)

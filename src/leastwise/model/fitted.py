@@ -22,7 +22,9 @@ from leastwise.design.reduction import Reduction, reduce_rows
 from leastwise.design.rows import Rows
 from leastwise.design.strips import Key, Strips
 from leastwise.errors import DataError
+from leastwise.files import Spelling
 from leastwise.formula.terms import Formula
+from leastwise.model.resolution import resolution_of_copies
 from leastwise.model.specification import Specification, choice_notes
 
 _FEW_ROWS = 200  # on these, QR is as quick as cross-products
@@ -37,6 +39,7 @@ class Fitted:
     remarks: tuple[str, ...] = ()  # notes on how it came about
     pandas: bool = False
     loaded_from: tuple[Path, ...] = ()
+    saved_spelling: Spelling | None = None
 
     @property
     def design(self) -> Design:
@@ -63,6 +66,12 @@ class Fitted:
     def input_paths(self) -> tuple[Path, ...]:
         return self.held_rows.source.paths if self.held_rows else self.loaded_from
 
+    @property
+    def spelling(self) -> Spelling | None:
+        """How the data spelt the model's columns, so that a file of new rows is not guessed afresh."""
+        columns = {name for node in self.formula.nodes for name in node.columns}
+        return self.held_rows.source.spelling(columns) if self.held_rows else self.saved_spelling
+
     def submodel(self, formula: Formula) -> "Fitted":
         """The fit of some of these terms on the same rows, without reading them."""
         reduction = self.reduction.of(formula)
@@ -82,7 +91,7 @@ class Fitted:
 
     def __getstate__(self) -> dict[str, object]:
         portable = self.held_rows is None or self.held_rows.source.picklable
-        return vars(self) if portable else {**vars(self), "held_rows": None}
+        return vars(self) if portable else {**vars(self), "held_rows": None, "saved_spelling": self.spelling}
 
 
 def fit_roughly(specification: Specification) -> Fitted:
@@ -98,6 +107,9 @@ def fit_roughly(specification: Specification) -> Fitted:
         regression = reduction.system().solve()
         if by_qr or is_trusted(reduction.design, regression) or _aliasing_holds(reduction.design, regression, rows):
             break
+    if resolution := resolution_of_copies(reduction.design, regression, rows):
+        reduction = replace(reduction, resolution=resolution)
+        regression = reduction.system().solve()
     remarks = (*source.notes, *specification.notes)
     if any(condition.nodes for condition in rows.sieve.conditions) and not reduction.tally.excluded:
         remarks += ("The subset holds for every row. If it should not, check the spelling of its values.",)

@@ -10,9 +10,16 @@ def migrated(model: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
-    """It left out incomplete rows, and kept neither the levels' counts nor the variables' ranges."""
+    """It left out incomplete rows, and kept neither the levels' counts, the variables' ranges nor their spelling."""
     counts = {name: _counts(model, name, levels) for name, levels in model["levels"].items()}
-    return model | {"counts": counts, "ranges": {}, "marks_gaps": False, "filled": {}}
+    return model | {
+        "counts": counts,
+        "ranges": {},
+        "marks_gaps": False,
+        "filled": {},
+        "resolution": {},
+        "spelling": None,
+    }
 
 
 def _counts(model: dict[str, Any], name: str, levels: list[str]) -> list[int]:

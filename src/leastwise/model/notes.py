@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from leastwise.design.coding import Design
+from leastwise.design.conforming import unit_of
 from leastwise.errors import listed
 from leastwise.formula.hierarchy import needs_of
 from leastwise.model.fitted import Fitted
@@ -28,6 +29,7 @@ def notes_on(fitted: Fitted) -> list[str]:
 def coefficient_notes(fitted: Fitted) -> list[str]:
     regression, design = fitted.regression, fitted.design
     notes = rare_levels({name: dict(zip(own, design.counts[name], strict=True)) for name, own in design.levels.items()})
+    notes += _unit_notes(design)
     if aliased := [fitted.design.names[place] for place in regression.aliased]:
         notes.append(
             f"No estimate for {listed(aliased, 20 if len(aliased) <= 20 else 8)}: "
@@ -63,6 +65,16 @@ def _gap_notes(design: Design) -> list[str]:
     if factors := [f"{name} ({count})" for name, count in gaps if name in design.levels]:
         notes.append(f"Gaps are a level, (missing), in {listed(factors)}.")
     return notes
+
+
+def _unit_notes(design: Design) -> list[str]:
+    by_unit = defaultdict(list)
+    for name, node in design.formula.variables.items() if design.times else ():
+        if name in design.numeric and (unit := unit_of(node, design.times)):
+            by_unit[unit].append(name)
+    notes = [f"The slope of {listed(names)} is per {unit}." for unit, names in by_unit.items()]
+    unit = unit_of(design.formula.response, design.times) if design.times else None
+    return [*notes, f"The response is in {unit}s."] if unit else notes
 
 
 def rare_levels(counts: Mapping[str, Mapping[str, int]]) -> list[str]:

@@ -52,6 +52,8 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "weighted": reduction.weighted,
         "tally": asdict(reduction.tally),
         "fingerprint": str(reduction.fingerprint),
+        "resolution": reduction.resolution,
+        "spelling": fitted.spelling,
         "estimates": regression.estimates.tolist(),
         "remarks": fitted.remarks,
         "pandas": fitted.pandas,
@@ -102,8 +104,9 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
         model["weighted"],
         Tally(**model["tally"]),
         int(model["fingerprint"]),
+        model["resolution"],
     )
     regression = reduction.system().solve()
     regression = replace(regression, refined=np.array(model["estimates"], dtype=float).reshape(regression.p))
     pandas = model["pandas"] and find_spec("pandas") is not None
-    return Fitted(reduction, regression, None, tuple(model["remarks"]), pandas)
+    return Fitted(reduction, regression, None, tuple(model["remarks"]), pandas, saved_spelling=model["spelling"])

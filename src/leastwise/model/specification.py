@@ -72,4 +72,7 @@ def specify_on(
         }
         formula = replace(formula, variables=formula.variables | marked)
     rows = rows.marking_gaps(na_action == "indicator")
-    return Specification(formula, rows.for_model(formula), dot.notes(formula), na_action == "auto")
+    notes = dot.notes(formula)
+    if formula.drops_response:
+        notes += (f"{formula.response.text} is the response, so it was dropped from the right side.",)
+    return Specification(formula, rows.for_model(formula), notes, na_action == "auto")

@@ -311,7 +311,9 @@ class Fit(Result):
         5036
         """
         question = Question(interval, level, original_scale, unseen, as_labels("keep", keep))
-        table = predictions(self._fitted, None if new is None else open_source(new), question, output, lazy)
+        table = predictions(
+            self._fitted, None if new is None else open_source(new, self._fitted.spelling), question, output, lazy
+        )
         if self._pandas and isinstance(new, Mapping) and output is None and not lazy:
             return self._table({column.name: column.to_numpy() for column in table})
         return table

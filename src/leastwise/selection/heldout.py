@@ -1,7 +1,7 @@
 """Training a model, or running a search, without each fold; and predicting each row from the rest."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from leastwise.design.strips import Strips
 from leastwise.errors import DataError, LeastwiseError
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import is_trusted
+from leastwise.model.resolution import resolution_of_copies
 from leastwise.progress import Progress
 from leastwise.search.problem import Problem
 from leastwise.selection.folds import Dealer, Folds
@@ -55,6 +56,8 @@ class ByFold:
             if by_qr or all(is_trusted(folds.whole.design, system.solve()) for system in folds.trainings()):
                 break
         design = folds.whole.design
+        if by_qr and (resolution := resolution_of_copies(design, folds.whole.system().solve(), rows)):
+            folds = replace(folds, whole=replace(folds.whole, resolution=resolution))
         rules = plan.rules(design) if plan else None
         multipliers, unproven = np.zeros((len(folds.sizes), len(design.keys))), 0
         aliased: dict[int, tuple[Ints, Regression]] = {}

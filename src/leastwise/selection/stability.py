@@ -51,6 +51,7 @@ def _by_rows(fitted: Fitted) -> tuple[int, Callable[[Ints], System]]:
 def _by_lots(fitted: Fitted, seed: int) -> tuple[int, Callable[[Ints], System]]:
     dealer = AtRandom.of(fitted.rows, _LOTS, [seed])
     folds = Folds.of(fitted.formula, fitted.design.learnt, fitted.rows, dealer, fitted.reduction.by_qr)
+    folds = replace(folds, whole=replace(folds.whole, resolution=fitted.reduction.resolution))
 
     def system_of(half: Ints) -> System:
         piece = reduce(Piece.merge, (folds.pieces[lot] for lot in half))
