@@ -1,9 +1,15 @@
 """What holds a search back: caps on coefficients, and limits on time and work."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import leastwise as lw
+from leastwise.core.rank import decompose
+from leastwise.search.moves import Position
+from leastwise.search.subsets import rounds, run, runtime, seeds
+from leastwise.search.subsets import search as subsets
 
 SEARCHES = [lw.step, lw.best_subsets]
 
@@ -63,3 +69,84 @@ def test_a_computed_response_is_still_found(search):
 def test_halves_are_capped_too():
     frequency = lw.step("y ~ .", noise(24, 14), k=0).stability(repeats=5)["frequency"]
     assert sum(frequency) == pytest.approx(6)
+
+
+def test_a_test_is_no_score_in_any_letter_case():
+    with pytest.raises(lw.LeastwiseError, match="use step"):
+        lw.best_subsets("y ~ .", noise(20, 3), criterion="VIF")
+
+
+@pytest.fixture
+def clock(monkeypatch) -> SimpleNamespace:
+    """The search's clock, which moves only when a test moves it."""
+    clock = SimpleNamespace(now=0.0)
+    clock.monotonic = lambda: clock.now
+    for module in (rounds, run, runtime, seeds, subsets):
+        monkeypatch.setattr(module, "time", clock)
+    return clock
+
+
+def test_a_hopeless_proof_is_given_up(monkeypatch, clock):
+    monkeypatch.setattr(run, "_PATIENCE", 100_000_000)
+    data = noise(400, 180)
+    with pytest.warns(UserWarning, match="far out of reach"):
+        found = lw.best_subsets("y ~ .", data, k=1, time_limit=None)
+    assert not found.proven and found.gap > 0 and "far out of reach" in found.notes[-1]
+    assert found.score <= lw.step("y ~ .", data, k=1).score + 1e-9
+
+
+def test_a_proof_within_reach_is_not_given_up(monkeypatch, clock):
+    monkeypatch.setattr(run, "_PATIENCE", 1_000_000)
+    monkeypatch.setattr(run, "_SEED_AFTER", 1_000_000)
+    assert lw.best_subsets("y ~ .", noise(150, 60), k=1, time_limit=None).proven
+
+
+def test_compiling_does_not_use_up_the_default_time(monkeypatch, clock):
+    def compile_slowly(*_) -> None:
+        clock.now += 100
+
+    monkeypatch.setattr(runtime, "_compiled", {})
+    monkeypatch.setattr(runtime, "repays_compiling", lambda *_: not clock.now)
+    monkeypatch.setattr(runtime, "compile_kernels", compile_slowly)
+    assert lw.best_subsets("y ~ .", noise(30, 6), time_limit=None).proven
+    assert clock.now == 100
+
+
+def test_the_seeding_walks_stop_soon_after_the_time_limit(monkeypatch, clock):
+    moved = Position.moved
+
+    def move_slowly(*arguments):
+        clock.now += 1
+        return moved(*arguments)
+
+    monkeypatch.setattr(Position, "moved", move_slowly)
+    with pytest.warns(UserWarning, match="time limit of 3 s"):
+        found = lw.best_subsets("y ~ .", noise(300, 120), k=1, time_limit=3)
+    assert clock.now == 5 and len(found.terms) >= 5 and found.gap > 0
+
+
+@pytest.mark.parametrize("formula", ["y ~ x0 + fine + coarse + x1 + x2", "y ~ coarse + x0 + x1 + x2 + fine"])
+def test_a_wide_factor_is_searched_as_lm_would_score_it(formula):
+    level = np.arange(600) % 120
+    data = noise(600, 3) | {"fine": [f"f{each}" for each in level], "coarse": [f"c{each % 5}" for each in level]}
+    data["y"] = data["y"] + data["x0"] + 2 * np.sin(level) + level % 5
+    found = lw.best_subsets(formula, data, top=32)
+    assert found.proven and len(found.models["formula"]) == 32 and "fine" in found.terms
+    for each, p, rss in zip(*(found.models[name] for name in ("formula", "df", "rss")), strict=True):
+        fit = lw.lm(each, data)
+        assert (p, rss) == (600 - fit.df_residual, pytest.approx(fit.sigma**2 * fit.df_residual, rel=1e-10))
+    assert lw.step(formula, data).terms == found.terms
+
+
+@pytest.mark.parametrize("rows", [90, 400])
+def test_aliased_columns_are_found_across_panels(rows):
+    rng = np.random.default_rng(0)
+    x, y, aliased = rng.normal(size=(rows, 200)), rng.normal(size=(rows, 2)), [3, 63, 64, 65, 80, *range(128, 192), 199]
+    for column in aliased:
+        x[:, column] = x[:, 1] * (column != 80) + np.pi * x[:, column // 8] * (column % 2)
+    found = decompose(x, y, 1e-13 * np.linalg.norm(x, axis=0))
+    kept = np.setdiff1d(range(200), aliased)[:rows]
+    np.testing.assert_array_equal(found.kept, kept)
+    estimates = np.linalg.lstsq(x[:, kept], y)[0]
+    np.testing.assert_allclose(found.inverse @ found.effects, estimates, atol=1e-9)
+    np.testing.assert_allclose(found.rss, ((y - x[:, kept] @ estimates) ** 2).sum(axis=0), atol=1e-9)

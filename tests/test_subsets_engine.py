@@ -12,10 +12,13 @@ import numpy as np
 import pytest
 
 from leastwise.core.arrays import Bools, Floats, Ints, triangle
+from leastwise.core.regression import QR_NOISE, System
+from leastwise.search import problem as problems
 from leastwise.search.criteria import SCORES, Criterion
+from leastwise.search.moves import Position, flipped
 from leastwise.search.problem import Problem, Rules, with_needs
 from leastwise.search.stepwise import Stepwise
-from leastwise.search.subsets import BestSubsets, Ranking, frames, neighbourhoods, rounds, run, runtime
+from leastwise.search.subsets import BestSubsets, Ranking, descent, frames, neighbourhoods, rounds, run, runtime
 
 KINDS = ("plain", "correlated", "collinear", "aliased", "wide", "perfect", "orthogonal")
 
@@ -39,6 +42,10 @@ def autoregressive(rng: np.random.Generator, n: int, columns: int, correlation: 
     return x
 
 
+def dummies(codes: Ints) -> Floats:
+    return (codes[:, None] == np.unique(codes)[1:]).astype(float)
+
+
 def hard_problem(terms: int, n: int = 300, seed: int = 0) -> Problem:
     rng = np.random.default_rng(seed)
     x = autoregressive(rng, n, terms, 0.8)
@@ -60,6 +67,7 @@ def random_rules(rng: np.random.Generator, terms: int) -> Rules:
 class Case:
     x: Floats
     y: Floats
+    owner: Ints
     problem: Problem
     search: BestSubsets
 
@@ -82,17 +90,46 @@ class Case:
             x, error, effects = basis[:, 1:-1], basis[:, -1], np.sign(effects)
         y = x @ effects + error * (0 if kind == "perfect" else rng.choice([0.1, 1, 5]))
         x = x * 10.0 ** rng.integers(-4, 5, columns)
+        return cls.searching(rng, x, y, owner, problem_of(x, y, owner, terms, bool(rng.random() < 0.8)))
+
+    @classmethod
+    def draw_table(cls, seed: int, most_terms: int = 10) -> "Case":
+        """Variables with shared gaps, nested factors, totals and copies, in any order."""
+        rng = np.random.default_rng(seed)
+        n, terms = int(rng.integers(50, 90)), int(rng.integers(4, most_terms + 1))
+        gaps = rng.random((2, n)) < 0.3
+        gaps, cells = [*gaps, gaps[0] | gaps[1], gaps[0] & ~gaps[1]], rng.permutation(n) % rng.choice([6, 12, 30])
+        blocks = [rng.normal(size=(n, 1))]
+        while len(blocks) < terms:
+            gap, values, (one, other) = gaps[rng.integers(4)], rng.normal(size=n), rng.integers(len(blocks), size=2)
+            choices = [
+                np.column_stack([np.where(gap, 0, values), gap]),
+                dummies(np.where(gap, rng.choice([-1, 9]), rng.integers(3, size=n))),
+                dummies(cells // rng.choice([1, 2, 3, 5])),
+                blocks[one][:, :1] + rng.choice([0, 1, 0.01]) * blocks[other][:, -1:],
+                values[:, None],
+            ]
+            blocks.append(choices[rng.integers(len(choices))])
+        blocks = [blocks[at] for at in rng.permutation(terms)]
+        x, owner = np.hstack(blocks), np.repeat(np.arange(terms), [block.shape[1] for block in blocks])
+        y = x @ (rng.normal(size=len(owner)) * (rng.random(terms) < 0.5)[owner]) + rng.normal(size=n)
+        columns = np.column_stack([np.ones(n), x, y])
+        system = System(triangle(columns), np.zeros(columns.shape[1]), n, True, rng.choice([QR_NOISE, 1e-8]))
+        return cls.searching(rng, x, y, owner, Problem.of(system, np.append(-1, owner), terms))
+
+    @classmethod
+    def searching(cls, rng: np.random.Generator, x: Floats, y: Floats, owner: Ints, problem: Problem) -> "Case":
         name = str(rng.choice(SCORES))
         criterion = Criterion(
             name,
             k=rng.choice([0.0, 0.5, 9.0]) if name == "aic" and rng.random() < 0.4 else None,
-            scale=1.5 if name == "cp" and (kind == "wide" or rng.random() < 0.3) else None,
+            scale=1.5 if name == "cp" and (problem.exceeds(problem.n - 1) or rng.random() < 0.3) else None,
         )
         top, by_size = int(rng.choice([1, 1, 3, 10, 5000])), bool(rng.random() < 0.3)
-        rules, problem = random_rules(rng, terms), problem_of(x, y, owner, terms, bool(rng.random() < 0.8))
+        rules, columns = random_rules(rng, problem.terms), len(owner)
         if rng.random() < 0.3:
             rules = replace(rules, max_coefficients=problem.measure(rules.keep)[1] + int(rng.integers(columns + 1)))
-        return cls(x, y, problem, BestSubsets(rules, criterion, top, by_size))
+        return cls(x, y, owner, problem, BestSubsets(rules, criterion, top, by_size))
 
     def enumerate(self) -> tuple[Bools, Floats, Ints]:
         """Every allowed model, in the order that breaks ties, fitted to the rows by SVD."""
@@ -104,7 +141,7 @@ class Case:
             & (models[:, rules.needs[:, 0]] <= models[:, rules.needs[:, 1]]).all(axis=1)
         ]
         x = np.column_stack([np.full(problem.n, problem.intercept), self.x / np.linalg.norm(self.x, axis=0)])
-        present = np.column_stack([np.ones(len(models)), models[:, problem.owner]])
+        present = np.column_stack([np.ones(len(models)), models[:, self.owner]])
         basis, values, _ = np.linalg.svd(x * present[:, None], full_matrices=False)
         basis = basis * (values > 1e-11)[:, None]
         residuals = self.y - np.einsum("mij,mj->mi", basis, self.y @ basis)
@@ -167,6 +204,53 @@ def test_agrees_with_enumeration(first: int) -> None:
         case.check(case.search.rank(case.problem))
 
 
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [
+        (problems, "_WIDE", 32),
+        (problems, "_WIDE", -100),  # the widest term is always condensed
+        (frames, "MOST_ALIASES", 2),
+        (rounds, "_LONGEST_TURN", 2000),
+    ],
+)
+def test_agrees_on_tables_with_dependencies(monkeypatch: pytest.MonkeyPatch, module, name: str, value: float) -> None:
+    monkeypatch.setattr(module, name, value)
+    for seed in range(80):
+        case = Case.draw_table(1000 * len(name) + seed, 8)
+        case.check(case.search.rank(case.problem))
+
+
+@pytest.mark.parametrize("wide", [32, -100])
+def test_moves_among_dependencies_agree_with_fresh_fits(monkeypatch: pytest.MonkeyPatch, wide: int) -> None:
+    monkeypatch.setattr(problems, "_WIDE", wide)
+    for seed in range(40):
+        case, rng = Case.draw_table(seed), np.random.default_rng(seed)
+        problem, y, terms = case.problem, case.problem.y[:, None], np.arange(case.problem.terms)
+        plain = problem_of(case.x, case.y, case.owner, len(terms))
+        position = Position.at(problem, rng.random(len(terms)) < 0.7)
+        residuals = position.residuals(y)
+        for term in rng.choice(terms, 4):
+            rss, p, delicate = position.outcomes(terms, y, residuals)
+            fresh = np.array([plain.measure(flipped(position.model, each)) for each in terms])
+            np.testing.assert_allclose(np.column_stack([rss, p]), fresh, rtol=1e-9)
+            position, residuals = position.moved(term, y, residuals, delicate[term])
+
+
+def test_a_frame_that_loses_digits_is_factored_afresh(interpreted: pytest.MonkeyPatch) -> None:
+    interpreted.setattr(descent, "_MOST_ERROR", 0.0)
+    for seed in range(25):
+        case = Case.draw_table(seed, 6)
+        case.check(case.search.rank(case.problem))
+
+
+def test_shared_gaps_do_not_double_the_work() -> None:
+    rng = np.random.default_rng(0)
+    gaps = (rng.random((600, 15)) < 0.2).repeat(2, axis=1)
+    x = np.stack([np.where(gaps, 0, rng.normal(size=gaps.shape)), gaps], axis=2).reshape(600, -1)
+    problem = problem_of(x, x[:, ::12].sum(axis=1) + 2 * rng.normal(size=600), np.arange(30).repeat(2), 30)
+    assert BestSubsets(free_rules(30), Criterion()).rank(problem, work_limit=50_000_000).proven
+
+
 def test_agrees_when_shared_among_lanes(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(rounds, "_LONGEST_TURN", 2000)
     monkeypatch.setattr(frames, "_MOST_CELLS", 0)
@@ -177,6 +261,7 @@ def test_agrees_when_shared_among_lanes(monkeypatch: pytest.MonkeyPatch) -> None
 
 def test_interpreted_takes_the_same_path(interpreted: pytest.MonkeyPatch) -> None:
     cases = [Case.draw(seed, 7) for seed in range(2000, 2070)]
+    cases += [Case.draw_table(seed, 7) for seed in range(10)]
     cases.append(replace(cases[0], problem=hard_problem(14), search=BestSubsets(free_rules(14), Criterion())))
     slow = [case.search.rank(case.problem) for case in cases]
     interpreted.undo()
@@ -196,6 +281,7 @@ def test_threads_change_nothing(monkeypatch: pytest.MonkeyPatch, work_limit: int
 
 def test_gap_is_a_true_bound() -> None:
     cases = [(case.search, case.problem) for case in map(Case.draw, range(3000, 3100))]
+    cases += [(case.search, case.problem) for case in map(Case.draw_table, range(50))]
     cases += [(BestSubsets(free_rules(36), Criterion(name)), hard_problem(36, 60)) for name in SCORES]
     for search, problem in cases:
         whole = search.rank(problem)
@@ -230,6 +316,7 @@ def check_choose_each(cases: list[Case]) -> None:
 
 def test_choose_each_agrees_with_rank() -> None:
     check_choose_each([Case.draw(seed, 13) for seed in range(4000, 4140)])
+    check_choose_each([Case.draw_table(seed, 13) for seed in range(40)])
 
 
 def test_choose_each_without_compiling(interpreted: pytest.MonkeyPatch) -> None:

@@ -23,6 +23,15 @@ def triangle(matrix: Floats) -> Floats:
     return upper(packed[:size])
 
 
+def orthonormal(matrix: Floats) -> tuple[Floats, Floats]:
+    """The Q of a tall matrix's QR factorisation, and the diagonal of its R."""
+    if not matrix.size:
+        return matrix, np.zeros(0)
+    room = 64 * matrix.shape[1]  # or LAPACK would not work in blocks
+    packed, reflectors = lapack.dgeqrf(matrix, lwork=room)[:2]
+    return lapack.dorgqr(packed, reflectors, lwork=room)[0], packed.diagonal()
+
+
 def upper(matrix: Floats) -> Floats:
     """A copy with zeros below the diagonal."""
     height, width = matrix.shape

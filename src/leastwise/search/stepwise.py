@@ -4,6 +4,7 @@ The walk follows many responses at once, because the tests after a search repeat
 Responses that stand at the same model share its updates, and an ordinary search is the case of one.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -45,18 +46,19 @@ class Stepwise:
     max_vif: float = 5
     min_gain: float = 0
 
-    def walk(self, problem: Problem) -> list[Step]:
-        """Every step of the search; the last one stays put, at the chosen model."""
+    def walk(self, problem: Problem, halt: Callable[[], bool] = lambda: False) -> list[Step]:
+        """Every step of the search; the last one stays put, at the chosen model or where `halt` stopped it."""
         steps: list[Step] = []
-        self.choose_each(problem, problem.y[:, None], steps)
+        with single_threaded_blas(problem.x.size > _THREADED_SIZE):
+            self._follow(problem, problem.y[:, None], steps, halt)
         return steps
 
-    def choose_each(self, problem: Problem, responses: Floats, steps: list[Step] | None = None) -> Bools:
+    def choose_each(self, problem: Problem, responses: Floats) -> Bools:
         """The chosen model (a row) for each column of `responses`."""
         with single_threaded_blas(problem.x.size > _THREADED_SIZE):
-            return self._follow(problem, responses, steps)
+            return self._follow(problem, responses, None, lambda: False)
 
-    def _follow(self, problem: Problem, responses: Floats, steps: list[Step] | None) -> Bools:
+    def _follow(self, problem: Problem, responses: Floats, steps: list[Step] | None, halt: Callable[[], bool]) -> Bools:
         scorer = self.criterion.on(problem, responses)
         chosen = np.zeros((responses.shape[1], problem.terms), dtype=bool)
         first = Position.at(problem, self.start)
@@ -72,7 +74,7 @@ class Stepwise:
                 visited.setdefault(position.model.tobytes(), np.zeros(len(chosen), dtype=bool))[who] = True
                 for move in sorted(set(taken.tolist())):
                     going = taken == move
-                    if move < len(step.terms):
+                    if move < len(step.terms) and not halt():
                         key = flipped(position.model, step.terms[move]).tobytes()
                         if key in visited:  # a search stops before a model would repeat
                             going &= ~visited[key][who]
@@ -154,4 +156,5 @@ class Stepwise:
         vif, df = variance_inflation(
             problem.x[:, active], position.vectors[active], problem.owner[active], problem.terms
         )
+        df = df + problem.widths - np.diff(problem.starts)
         return np.where(position.entangled, np.inf, vif ** (1 / np.maximum(df, 1)))

@@ -22,7 +22,7 @@ from leastwise.progress import Progress
 from leastwise.search.criteria import Criterion
 from leastwise.search.problem import Problem
 from leastwise.search.stepwise import TESTS, Step, Stepwise
-from leastwise.search.subsets import Ranking
+from leastwise.search.subsets import BestSubsets, Ranking
 from leastwise.selection.plan import Plan, Search
 
 CHOSEN_BY_SEARCH = (
@@ -104,8 +104,8 @@ class Outcome:
                 if rules.is_capped and p == self.problem.largest[1]
                 else "The chosen model is a perfect fit. Check whether a term was computed from the response."
             )
-        if isinstance(self.found, Ranking) and not self.found.proven:
-            notes.append(_unproven(self.found, self.plan))
+        if isinstance(search, BestSubsets) and isinstance(self.found, Ranking) and not self.found.proven:
+            notes.append(_unproven(self.found, search))
         return notes
 
     def __getstate__(self) -> dict[str, object]:
@@ -130,18 +130,21 @@ def run_search(plan: Plan, model: Specification | Fitted, holdout: Any = None, s
         with Progress("Searching", 1) as progress:
             found = search.rank(problem, progress.update)
         if not found.proven:
-            warnings.warn(_unproven(found, plan), stacklevel=4)
+            warnings.warn(_unproven(found, search), stacklevel=4)
     outcome = Outcome(plan, search, largest, problem, found, all_rows)
     if holdout is None or all_rows is None:
         return outcome
     return replace(outcome, held_out=_fit_held_out(outcome, all_rows.on_side(held)))
 
 
-def _unproven(ranking: Ranking, plan: Plan) -> str:
-    limit = 60 if plan.time_limit is None else plan.time_limit
+def _unproven(ranking: Ranking, search: BestSubsets) -> str:
+    reason, remedy = f"reached its time limit of {search.seconds:g} s", "Raise time_limit"
+    if ranking.gave_up:
+        reason = "stopped early, because a proof was far out of reach and it had ceased to find better models"
+        remedy = "Set time_limit to search for longer"
     return (
-        f"The search reached its time limit of {limit:g} s, so the best model is not proven: another "
-        f"could score up to {ranking.gap:.4g} better. Raise time_limit, or set max_terms."
+        f"The search {reason}. So the best model is not proven: another could score up to {ranking.gap:.4g} better. "
+        f"{remedy}, or set max_terms."
     )
 
 

@@ -41,9 +41,9 @@ class Plan:
     def __post_init__(self) -> None:
         check_choice("direction", self.method, ("best", *DIRECTIONS))
         check_choice("hierarchy", self.hierarchy, HIERARCHIES)
-        if self.method == "best" and self.criterion in TESTS:
-            raise LeastwiseError(f"Best subsets needs a score, such as 'aic'. For {self.criterion!r}, use step.")
         name = self._criterion.name
+        if self.method == "best" and name in TESTS:
+            raise LeastwiseError(f"Best subsets needs a score, such as 'aic'. For {name!r}, use step.")
         if name == "vif" and self.method == "forward":
             raise LeastwiseError("The vif criterion only drops terms. Use direction='backward'.")
         if self.min_gain and name in TESTS:

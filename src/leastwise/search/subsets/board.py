@@ -38,7 +38,7 @@ class Board(NamedTuple):
 
 
 def empty_board(problem: Problem, rules: Rules, scorer: Scorer, top: int, by_size: bool) -> Board:
-    p = np.arange(min(problem.x.shape) + 1) + problem.intercept
+    p = np.arange(min(problem.x.shape) + sum(problem.hidden.values()) + 1) + problem.intercept
     unit = replace(scorer, yardstick=np.ones(1))
     tilt: Floats = np.zeros(len(p))
     charge: Floats = np.zeros(len(p))
@@ -118,6 +118,22 @@ def admits(board: Board, status: Ints, size: int, extra: int, bound: float) -> b
     return wins_tie(status, size, extra, board.models[last], board.sizes[last])
 
 
+@inline
+def tag_of(model: Ints) -> int:
+    tag = 0
+    for term in range(len(model)):
+        tag = (tag * 1_000_003 + int(model[term] != OUT)) & 0xFF_FFFF_FFFF
+    return tag
+
+
+@kernel
+def holds(board: Board, model: Ints, size: int) -> bool:
+    group, tag, found = size if board.by_size else 0, tag_of(model), False
+    for slot in range(group * board.top, group * board.top + board.filled[group]):
+        found = found or (board.tags[slot] == tag and same(model, board.models[slot]))
+    return found
+
+
 @kernel
 def offer(board: Board, model: Ints, size: int, rss: float) -> int:
     """Put a model in its place, if it has one and is not there yet. Returns the work."""
@@ -127,12 +143,8 @@ def offer(board: Board, model: Ints, size: int, rss: float) -> int:
     group = size if board.by_size else 0
     first, filled = group * board.top, board.filled[group]
     work = 100 + 3 * len(model) + filled // 2
-    tag = 0
-    for term in range(len(model)):
-        tag = (tag * 1_000_003 + int(model[term] != OUT)) & 0xFF_FFFF_FFFF
-    for slot in range(first, first + filled):
-        if board.tags[slot] == tag and same(model, board.models[slot]):
-            return int(work)
+    if holds(board, model, size):
+        return int(work)
     place, end = first, first + filled
     while place < end:
         middle = (place + end) // 2
@@ -151,7 +163,7 @@ def offer(board: Board, model: Ints, size: int, rss: float) -> int:
     for at in range(last, place, -1):
         board.order[at] = board.order[at - 1]
     board.order[place], board.filled[group] = slot, last - first + 1
-    board.rss[slot], board.sizes[slot], board.tags[slot] = rss, size, tag
+    board.rss[slot], board.sizes[slot], board.tags[slot] = rss, size, tag_of(model)
     board.arrivals[slot] += 1
     copy_status(model, board.models[slot])
     if board.filled[group] == board.top:

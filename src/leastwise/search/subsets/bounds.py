@@ -27,9 +27,10 @@ from leastwise.search.subsets.packs import (
     zeros,
 )
 
-# The rows of a node's vectors. A child inherits the first four.
-COEFFICIENT, DIAGONAL, CEILING, DUAL, PULL, OWN_COST, COST, WEIGHT, SUMS = range(9)
-INHERITED, VECTORS = 4, 9
+# The rows of a node's vectors. A child inherits the first five.
+COEFFICIENT, DIAGONAL, CEILING, DUAL, SHIELD, PULL, OWN_COST, COST, WEIGHT, SUMS = range(10)
+INHERITED, VECTORS = 5, 10
+SHIELDED = 1e40  # U_j / H_jj for a column that may cost nothing to drop: see aliases
 _TINY = 1e-100  # keeps the padding from dividing by zero
 # These affect only speed. Pivots are larger than looks best, because small ones also swell the later columns.
 _CAUTION, _PEAK, _DAMPING = 3.0, 0.65, 0.65
@@ -45,7 +46,8 @@ def fit_ceiling(inverse: Floats, vectors: Floats, m: int, price: float, scratch:
     for at in range(0, m, PACK):
         ratio = load(vectors, COST, at) / price
         doubt = least(ratio, 1.0 / (ratio + _TINY))
-        store(vectors, WEIGHT, at, (doubt * (doubt + 0.15) + 0.002) / (load(vectors, DIAGONAL, at) + _TINY))
+        scales = load(vectors, DIAGONAL, at) * (load(vectors, SHIELD, at) + 1.0)
+        store(vectors, WEIGHT, at, (doubt * (doubt + 0.15) + 0.002) / (scales + _TINY))
     for j in range(m):
         mass = zeros()
         start = j - j % PACK
@@ -60,7 +62,7 @@ def fit_ceiling(inverse: Floats, vectors: Floats, m: int, price: float, scratch:
             store(scratch, 2 * j, at, column)
             mass = mass + if_less(float(j), positions(at), column * column * load(vectors, WEIGHT, at), 0.0)
         pivot = math.sqrt(total(mass) * (_CAUTION / cell(vectors, WEIGHT, j)))
-        pivot += 1e-6 * cell(vectors, DIAGONAL, j)
+        pivot += (1e-6 + cell(vectors, SHIELD, j)) * cell(vectors, DIAGONAL, j)
         vectors[CEILING, j] = cell(scratch, 2 * j, j) + pivot
         scale = 1 / pivot
         for at in range(start, m, PACK):

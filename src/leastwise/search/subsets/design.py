@@ -1,14 +1,14 @@
 """The problem as the kernels see it, and the decisions that make a node of the tree.
 
 A node gives each term a status: in, out or free. It stands for every allowed model that has the terms that
-are in, and any of the free ones. Sizes count estimable columns: the intercept is left to the callers.
+are in, and any of the free ones. Sizes count estimable coefficients: the intercept is left to the callers.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Ints, squares
+from leastwise.core.arrays import Floats, Ints
 from leastwise.search.problem import Problem, Rules
 from leastwise.search.subsets.packs import inline, kernel, padded
 
@@ -21,14 +21,16 @@ class Design(NamedTuple):
     noise: Floats
     owner: Ints
     needs: Ints
+    hidden: Ints  # by term: see Problem
     rows: int
+    saturated: bool  # then every column is an alias of the others, and a frame that held aliases would bound nothing
     max_terms: int
-    widest: int  # the most columns that a term has
+    widest: int  # the most coefficients that a term has
 
 
 def design_of(problem: Problem, rules: Rules) -> Design:
     rows, width = problem.x.shape
-    lengths = np.sqrt(squares(problem.x))
+    lengths = problem.lengths
     columns = padded(width, rows)
     np.divide(problem.x.T, lengths[:, None], out=columns[:, :rows])
     heights = columns.shape[1] - (columns[:, ::-1] != 0).argmax(axis=1)
@@ -38,9 +40,11 @@ def design_of(problem: Problem, rules: Rules) -> Design:
         problem.noise / lengths,
         np.array(problem.owner, dtype=np.intp),
         np.array(rules.needs, dtype=np.intp, order="C").reshape(-1, 2),
+        np.array(problem.widths - np.diff(problem.starts), dtype=np.intp),
         rows,
+        problem.is_saturated,
         int(min(rules.max_terms, problem.terms)),
-        int(np.bincount(problem.owner, minlength=1).max(initial=1)),
+        int(problem.widths.max(initial=1)),
     )
 
 
@@ -70,6 +74,15 @@ def count(status: Ints, wanted: int) -> int:
     for term in range(len(status)):
         if status[term] == wanted:
             found += 1
+    return found
+
+
+@kernel
+def hidden_in(design: Design, status: Ints, wanted: int) -> int:
+    found = 0
+    for term in range(len(status)):
+        if status[term] == wanted:
+            found += design.hidden[term]
     return found
 
 

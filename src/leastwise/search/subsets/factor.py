@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
-from leastwise.search.subsets.design import FREE, IN, Design
+from leastwise.search.subsets.design import FREE, IN, Design, hidden_in
 from leastwise.search.subsets.packs import cell, clear_row, copy_row, dot, inline, kernel, padded, subtract
 
 
@@ -51,13 +51,19 @@ def gather(design: Design, factor: Factor, status: Ints) -> tuple[int, int]:
 
 
 @inline
-def clearance(design: Design, factor: Factor, row: int, rank: int) -> float:
-    """A row's residual over the rounding error that it may hold: at most 1 if it is aliased."""
-    factor.lengths[row] = dot(factor.residuals, row, factor.residuals, row, design.rows)
-    noise = design.noise[factor.columns[row]] + 1e-100
+def noise_of(design: Design, factor: Factor, row: int, rank: int) -> float:
+    """The rounding error that a row's residual may hold."""
+    noise: float = design.noise[factor.columns[row]] + 1e-100
     for at in range(rank):
         noise += abs(cell(factor.loads, row, at)) * design.noise[factor.columns[factor.pivots[at]]]
-    return float(math.sqrt(factor.lengths[row]) / noise)
+    return noise
+
+
+@kernel
+def clearance(design: Design, factor: Factor, row: int, rank: int) -> float:
+    """A row's residual over its noise: at most 1 if it is aliased."""
+    factor.lengths[row] = dot(factor.residuals, row, factor.residuals, row, design.rows)
+    return math.sqrt(factor.lengths[row]) / noise_of(design, factor, row, rank)
 
 
 @kernel
@@ -99,16 +105,35 @@ def factor_work(design: Design, pivots: int, columns: int) -> int:
     return 100 + 2 * len(design.owner) + (pivots + 1) * (columns - pivots // 2 + 4) * (7 + design.rows // 12)
 
 
-@kernel
-def measure(design: Design, factor: Factor, model: Ints, responses: Floats, which: int) -> tuple[float, int]:
-    """A model's RSS and size."""
-    end, rank = gather(design, factor, model)[0], 0
-    for row in range(end):
-        rank += take(design, factor, row, end, rank)
-    return regress(factor, responses, which, 0, rank), rank
+@inline
+def measure_work(design: Design, model: Ints, size: int) -> int:
+    rank = size - hidden_in(design, model, IN)
+    return factor_work(design, rank, rank)
 
 
 @kernel
-def measure_all(design: Design, factor: Factor, models: Ints, responses: Floats, rss: Floats, sizes: Ints) -> None:
+def take_all(design: Design, factor: Factor, rows: int, end: int, stop: Ints) -> int:
+    """Take the first `rows` in turn, unless `stop` is set on the way. Returns the rank."""
+    rank = 0
+    for row in range(rows):
+        if not stop[0]:
+            rank += take(design, factor, row, end, rank)
+    return rank
+
+
+@kernel
+def measure(
+    design: Design, factor: Factor, model: Ints, responses: Floats, which: int, stop: Ints
+) -> tuple[float, int]:
+    """A model's RSS and size, which mean nothing once `stop` is set."""
+    end = gather(design, factor, model)[0]
+    rank = take_all(design, factor, end, end, stop)
+    return regress(factor, responses, which, 0, rank), rank + hidden_in(design, model, IN)
+
+
+@kernel
+def measure_all(
+    design: Design, factor: Factor, models: Ints, responses: Floats, rss: Floats, sizes: Ints, stop: Ints
+) -> None:
     for row in range(len(models)):
-        rss[row], sizes[row] = measure(design, factor, models[row], responses, 0)
+        rss[row], sizes[row] = measure(design, factor, models[row], responses, 0, stop)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
-from leastwise.search.subsets.bounds import CEILING, COEFFICIENT, DIAGONAL, INHERITED, VECTORS, WEIGHT
+from leastwise.search.subsets.aliases import MOST_ALIASES, exchange, shield
+from leastwise.search.subsets.bounds import CEILING, COEFFICIENT, DIAGONAL, INHERITED, SHIELD, VECTORS, WEIGHT
 from leastwise.search.subsets.design import IN, OUT, Design, copy_status
-from leastwise.search.subsets.factor import Factor
+from leastwise.search.subsets.factor import Factor, empty_factor, noise_of
 from leastwise.search.subsets.packs import (
     PACK,
     cell,
@@ -29,11 +30,12 @@ from leastwise.search.subsets.packs import (
 
 MOST_COLUMNS = 511
 _MOST_CELLS = 2**23
-# A frame's counts: free columns, columns that are in, the least and greatest sizes still in play, and the
-# term on which it branched.
-COLUMNS, FIXED, LOW, HIGH, BRANCH = range(5)
-# Its values: RSS with every free column, and a line, BASE - PRICE * size, below which no model's RSS lies.
-RSS, BASE, PRICE = range(3)
+# A frame's counts: free columns in the basis, coefficients that are in, the least and greatest sizes still in play,
+# aliases, and the term on which it branched.
+COLUMNS, FIXED, LOW, HIGH, ALIASES, BRANCH = range(6)
+# Its values: RSS with every free column; a line, BASE - PRICE * size, below which no model's RSS lies; the share by
+# which an RSS may be out; and the remainder below which an alias is too faint to enter the basis.
+RSS, BASE, PRICE, ERROR, FAINT = range(5)
 
 
 class Frames(NamedTuple):
@@ -42,6 +44,8 @@ class Frames(NamedTuple):
     inverses: Floats
     vectors: Floats
     owners: Ints
+    aliases: Floats
+    holders: Ints  # the term of each alias
     statuses: Ints
     counts: Ints
     values: Floats
@@ -51,24 +55,29 @@ class Frames(NamedTuple):
     widths: Ints  # free columns, by term
     fewest: Ints  # by number of free columns: see pruning.count_fewest
     model: Ints  # on its way to the board
+    factor: Factor  # to measure that model afresh
 
 
 def empty_frames(design: Design, terms: int) -> Frames:
     most = min(len(design.owner), design.rows, MOST_COLUMNS) + 1
     levels = min(terms, _MOST_CELLS // most**2) + 3
+    aliases = min(len(design.owner), MOST_ALIASES)
     return Frames(
         padded(levels, most, most),
         padded(levels, VECTORS, most),
         np.zeros((levels, most), dtype=np.intp),
+        padded(levels, aliases, most),
+        np.zeros((levels, aliases), dtype=np.intp),
         np.zeros((levels, terms), dtype=np.int8),
-        np.zeros((levels, 5), dtype=np.intp),
-        np.zeros((levels, 3)),
+        np.zeros((levels, BRANCH + 1), dtype=np.intp),
+        np.zeros((levels, FAINT + 1)),
         padded(2 * most, most),
         padded(most, min(len(design.owner), design.rows) + 1),
         np.zeros(terms),
         np.zeros(terms, dtype=np.intp),
         np.zeros(most, dtype=np.intp),
         np.zeros(terms, dtype=np.int8),
+        empty_factor(design),
     )
 
 
@@ -76,7 +85,7 @@ def empty_frames(design: Design, terms: int) -> Frames:
 def build(design: Design, factor: Factor, frames: Frames, fixed: int, rank: int) -> None:
     """Fill the first frame, but for the response, from the factor's pivots after the first `fixed`.
 
-    Leaves each column's H_jj in the row of weights.
+    Leaves each column's H_jj in the row of weights. `separate` completes it.
     """
     inverse, vectors, owners, duals = frames.inverses[0], frames.vectors[0], frames.owners[0], frames.duals
     m = rank - fixed
@@ -92,22 +101,46 @@ def build(design: Design, factor: Factor, frames: Frames, fixed: int, rank: int)
             duals[k, fixed + j] = cell(factor.loads, row, fixed + k) * scale
     for j in range(m):
         vectors[WEIGHT, j] = dot(duals, j, duals, j, rank)
-        # Any basis for a term will do, and the bounds are tightest where its block of H is diagonal.
+    frames.counts[0, COLUMNS], frames.counts[0, ALIASES], frames.values[0, FAINT] = m, 0, 0.0
+
+
+@kernel
+def add_alias(design: Design, factor: Factor, frames: Frames, row: int, fixed: int, rank: int) -> bool:
+    """Record a row that the pivots explain. False if there is no room, or rounding could decide which it uses."""
+    alias, noise = frames.counts[0, ALIASES], noise_of(design, factor, row, rank)
+    if alias == frames.holders.shape[1]:
+        return False
+    for j in range(rank - fixed):
+        load = cell(factor.loads, row, fixed + j)
+        if noise < abs(load) < 10 * noise * math.sqrt(frames.vectors[0, WEIGHT, j]):
+            return False
+        frames.aliases[0, alias, j] = -load if abs(load) > noise else 0.0
+    frames.holders[0, alias] = design.owner[factor.columns[row]]
+    frames.counts[0, ALIASES] += 1
+    frames.values[0, FAINT] = max(frames.values[0, FAINT], 10 * noise)
+    return True
+
+
+@kernel
+def separate(frames: Frames, rank: int) -> None:
+    """Compute the first frame's H. Any basis for a term will do, and a diagonal block gives the tightest bounds."""
+    inverse, vectors, owners, duals = frames.inverses[0], frames.vectors[0], frames.owners[0], frames.duals
+    m, holders = frames.counts[0, COLUMNS], frames.holders[0, : frames.counts[0, ALIASES]]
+    frames.counts[0, ALIASES] = shield(vectors, owners, m, frames.aliases[0], holders, frames.statuses[0])
+    for j in range(m):
         for k in range(j):
-            if owners[k] == owners[j]:
+            if owners[k] == owners[j] and cell(vectors, SHIELD, k) == 0:
                 subtract(duals, j, dot(duals, j, duals, k, rank) / cell(inverse, k, k), k, rank)
         for k in range(j + 1):
             inverse[j, k] = inverse[k, j] = dot(duals, j, duals, k, rank)
         vectors[DIAGONAL, j] = cell(inverse, j, j)
-        vectors[CEILING, j] = cell(inverse, j, j) * m
-    frames.counts[0, COLUMNS], frames.counts[0, FIXED] = m, fixed
+        vectors[CEILING, j] = cell(inverse, j, j) * (m + cell(vectors, SHIELD, j))
 
 
 @kernel
-def aim(factor: Factor, frames: Frames, rss: float, low: int, high: int) -> None:
+def aim(factor: Factor, frames: Frames, rank: int, rss: float, low: int, high: int) -> None:
     """Give the first frame the response that the factor holds, and the sizes to search."""
     counts = frames.counts[0]
-    rank = counts[FIXED] + counts[COLUMNS]
     for j in range(counts[COLUMNS]):
         frames.vectors[0, COEFFICIENT, j] = dot(frames.duals, j, factor.loads, len(factor.columns), rank)
     counts[LOW], counts[HIGH] = low, high
@@ -123,10 +156,13 @@ def push(frames: Frames, level: int) -> None:
         frames.owners[child, j] = frames.owners[level, j]
     for kind in range(INHERITED):
         copy_row(frames.vectors[level], kind, frames.vectors[child], kind, m)
+    for alias in range(frames.counts[level, ALIASES]):
+        copy_row(frames.aliases[level], alias, frames.aliases[child], alias, m)
+        frames.holders[child, alias] = frames.holders[level, alias]
     copy_status(frames.statuses[level], frames.statuses[child])
     for kind in range(BRANCH):
         frames.counts[child, kind] = frames.counts[level, kind]
-    for kind in range(PRICE + 1):
+    for kind in range(FAINT + 1):
         frames.values[child, kind] = frames.values[level, kind]
 
 
@@ -164,6 +200,12 @@ def settle(frames: Frames, level: int) -> tuple[bool, int]:
     inverse, vectors, owners = frames.inverses[level], frames.vectors[level], frames.owners[level]
     counts, status = frames.counts[level], frames.statuses[level]
     m, dropped, work = counts[COLUMNS], False, 0
+    aliases, holders = frames.aliases[level], frames.holders[level, : counts[ALIASES]]
+    if len(holders):
+        growth, work = exchange(inverse, vectors, owners, m, aliases, holders, status, frames.values[level, FAINT])
+        frames.values[level, ERROR] *= growth
+        for alias in range(len(holders)):
+            dropped = dropped or status[holders[alias]] == OUT
     for verdict in range(IN, OUT - 1, -1):
         for j in range(m - 1, -1, -1):
             if status[owners[j]] == verdict:
@@ -175,5 +217,10 @@ def settle(frames: Frames, level: int) -> tuple[bool, int]:
                 remove(inverse, vectors, owners, m, j)
                 work += 10 + m
                 m -= 1
+                for alias in range(len(holders)):
+                    aliases[alias, j] = cell(aliases, alias, m)
+    if len(holders):
+        counts[ALIASES] = shield(vectors, owners, m, aliases, holders, status)
+        work += m * len(holders)
     counts[COLUMNS] = m
     return dropped, work

@@ -8,6 +8,7 @@ from leastwise.search.subsets.bounds import (
     COST,
     DIAGONAL,
     DUAL,
+    SHIELD,
     SUMS,
     fit_ceiling,
     improve_dual,
@@ -17,7 +18,7 @@ from leastwise.search.subsets.bounds import (
     sum_smallest,
 )
 from leastwise.search.subsets.design import FREE, IN, OUT, Design, count, decide
-from leastwise.search.subsets.frames import BASE, COLUMNS, FIXED, HIGH, LOW, PRICE, RSS, Frames
+from leastwise.search.subsets.frames import ALIASES, BASE, COLUMNS, FIXED, HIGH, LOW, PRICE, RSS, Frames
 from leastwise.search.subsets.packs import cell, inline, kernel
 
 PRUNED, FORCED = -1, -2
@@ -104,21 +105,23 @@ def choose(design: Design, board: Board, frames: Frames, level: int, trust: floa
     vectors, status, counts = frames.vectors[level], frames.statuses[level], frames.counts[level]
     m, fixed, rss, owners = counts[COLUMNS], counts[FIXED], frames.values[level, RSS], frames.owners[level]
     sum_smallest(vectors, m)
-    if design.widest > 1:
+    aliased = counts[ALIASES] > 0  # then a term's columns in the basis are only the fewest that it could add
+    by_widths = design.widest > 1 and not aliased
+    if by_widths:
         count_fewest(frames.widths, m, frames.fewest)
     keep_above, drop_below, headroom = -UNLIMITED, UNLIMITED, -UNLIMITED
     low, high = counts[LOW], counts[HIGH]
     counts[LOW], counts[HIGH] = high + 1, -1
     for size in range(low, high + 1):
         drops = fixed + m - size
-        extra = frames.fewest[size - fixed] if design.widest > 1 else size - fixed
+        extra = frames.fewest[size - fixed] if by_widths else -((fixed - size) // design.widest)
         bound = rss + max(cell(vectors, SUMS, drops) * trust - offset, 0.0)
         if extra <= room and admits(board, status, size, extra, bound * trust):
             counts[LOW], counts[HIGH] = min(counts[LOW], size), size
             allowance = board.limit[size] / trust - rss
-            if drops > 0:
+            if drops > 0 or aliased:
                 headroom = max(headroom, allowance)
-                keep_above = max(keep_above, (allowance + offset) / trust - cell(vectors, SUMS, drops - 1))
+                keep_above = max(keep_above, (allowance + offset) / trust - cell(vectors, SUMS, max(drops - 1, 0)))
             if drops < m:
                 drop_below = min(drop_below, cell(vectors, SUMS, drops + 1) * trust - offset - allowance)
     if counts[HIGH] < 0:
@@ -130,11 +133,14 @@ def choose(design: Design, board: Board, frames: Frames, level: int, trust: floa
         if status[term] != FREE:
             continue
         rise = cell(vectors, COEFFICIENT, j) ** 2 / cell(vectors, DIAGONAL, j)
-        if cost > keep_above or rise > headroom or cost < drop_below:
-            decide(status, design.needs, term, IN if cost > keep_above or rise > headroom else OUT)
+        needed = cost > keep_above or (rise > headroom and cell(vectors, SHIELD, j) == 0)
+        if needed or cost < drop_below:
+            decide(status, design.needs, term, IN if needed else OUT)
             forced = True
         # Branch on a term that is costly to drop, and that the relaxation does not drop already.
         strength = rise + 3 * cost - 2.4 * cell(vectors, DUAL, j) ** 2 * cell(vectors, CEILING, j)
+        if cell(vectors, SHIELD, j) != 0:  # the bound does not charge for it until it is decided
+            strength += 3 * frames.values[level, PRICE]
         if design.widest > 1:
             strength *= frames.widths[term]
         if rss + rise <= board.floor:  # a perfect fit either way: follow the order that breaks ties

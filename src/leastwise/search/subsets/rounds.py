@@ -5,6 +5,8 @@ amount of work against its own copy of the board. Between rounds the copies are 
 lanes take nodes from the others.
 """
 
+import time
+
 import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
@@ -19,6 +21,7 @@ from leastwise.search.subsets.tree import explore
 
 _FIRST_TURN, _LONGEST_TURN = 500_000, 20_000_000
 _FEWEST_LANES, _MOST_LANES = 4, 64
+_PROBES, _PROBE_TURN = 16, 2_000_000
 _BRIEF = 200  # with no more columns than this, no node takes long
 
 
@@ -38,7 +41,7 @@ class Rounds:
         return [
             (explore, self._arguments(self.board, self.lanes[0], 0, 0)),
             (offer_all, (self.board, models, sizes, rss)),
-            (measure_all, (self.design, self.factor, models, self.response, rss, sizes)),
+            (measure_all, (self.design, self.factor, models, self.response, rss, sizes, self.stop)),
         ]
 
     def play(self, allowance: float, deadline: float) -> None:
@@ -58,22 +61,41 @@ class Rounds:
 
     def open_nodes(self) -> tuple[Ints, Ints, Floats]:
         """The statuses, spans of sizes and bounds of all that is left."""
-        statuses, spans, bounds = zip(*map(nodes_of, self.lanes), strict=True)
-        return np.concatenate(statuses), np.concatenate(spans), np.concatenate(bounds)
+        return _nodes_in(self.lanes)
 
     def share_done(self) -> float:
-        """A rough measure, which takes a node's tree to grow by a sixth with each free term."""
+        """A rough measure."""
         if not self.lanes:
             return 1.0
-        free = np.count_nonzero(self.open_nodes()[0] == FREE, axis=1)
-        left = float(np.sum((7 / 6) ** np.minimum(free, 1000)))
+        left = float(_guessed_sizes(self.open_nodes()[0]).sum())
         self.most_left = max(self.most_left, left)
         return 1 - left / self.most_left
+
+    def work_left(self, enough: float, deadline: float) -> float:
+        """An estimate of the work that the proof still needs, which stops once it passes `enough`.
+
+        This is Knuth's estimate of a tree's size, by several probes at once. Each searches a random open node for a
+        short turn and stands for all the nodes that were not drawn; the next are drawn from what those leave open.
+        """
+        rng, nodes, estimate = np.random.default_rng(self.work), self.open_nodes(), 0.0
+        weights: Floats = np.ones(len(nodes[0]))
+        while len(weights) and estimate < enough and time.monotonic() < deadline:
+            shares = weights * _guessed_sizes(nodes[0])
+            shares *= _PROBES / shares.sum()
+            marks = np.floor(np.append(0, shares.cumsum()) + rng.random())
+            drawn = np.diff(marks).nonzero()[0]
+            weights = weights[drawn] / np.minimum(shares[drawn], 1)
+            probes = [stack_of(nodes[0][[at]], nodes[1][at], nodes[2][at]) for at in drawn]
+            turn = _PROBE_TURN + len(self.design.owner) ** 2 * self.design.rows // 4
+            estimate += float(weights @ self._search(probes, min(turn, _LONGEST_TURN), deadline))
+            nodes, weights = _nodes_in(probes), weights.repeat([probe.height[0] for probe in probes])
+        return estimate
 
     def _lane(self, node: Ints) -> Stack:
         return stack_of(node[None], np.array([0, self.board.most]), 0.0)
 
-    def _search(self, lanes: list[Stack], turn: float, deadline: float) -> None:
+    def _search(self, lanes: list[Stack], turn: float, deadline: float) -> list[int]:
+        """Give each lane a turn. Returns the work that each did."""
         boards = [self.board] + [copy_of(self.board) for _ in lanes[1:]]
         arrivals, done, budget = self.board.arrivals.copy(), [0] * len(boards), int(max(turn, 1))
         search = runtime.fastest(explore)
@@ -89,6 +111,7 @@ class Rounds:
             slots = np.flatnonzero(board.arrivals != arrivals)
             self.offer(board.models[slots], board.sizes[slots], board.rss[slots])
         self.work += sum(done)
+        return done
 
     def _arguments(self, board: Board, stack: Stack, worker: int, budget: int) -> tuple[object, ...]:
         if worker not in self.memory:
@@ -104,3 +127,14 @@ class Rounds:
                 return
             self.lanes[fullest] = stack_of(statuses[1::2], spans[1::2], bounds[1::2])
             self.lanes.append(stack_of(statuses[::2], spans[::2], bounds[::2]))
+
+
+def _nodes_in(lanes: list[Stack]) -> tuple[Ints, Ints, Floats]:
+    statuses, spans, bounds = zip(*map(nodes_of, lanes), strict=True)
+    return np.concatenate(statuses), np.concatenate(spans), np.concatenate(bounds)
+
+
+def _guessed_sizes(statuses: Ints) -> Floats:
+    """Takes a node's tree to grow by a sixth with each free term."""
+    sizes: Floats = (7 / 6) ** np.minimum(np.count_nonzero(statuses == FREE, axis=1), 3000)
+    return sizes

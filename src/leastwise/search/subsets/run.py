@@ -1,7 +1,8 @@
 """One search from start to finish: what to do next while time and work last, and what it has shown at the end.
 
 Most searches are over before seeding would be. One that is not gets the stepwise walks and swaps, and from then on
-shares its work between the tree and the best model's neighbourhoods, for as long as those keep paying.
+shares its work between the tree and the best model's neighbourhoods, for as long as those keep paying. Without
+a limit from the user, it gives up when the best model has long stood and the proof is estimated to be out of reach.
 """
 
 import math
@@ -25,8 +26,12 @@ from leastwise.search.subsets.tree import explore
 
 _SEED_AFTER = 100_000_000
 _MANY_COLUMNS = 100  # with more, seeding comes first, and LAPACK rescores faster than the kernel
+_FEW_COLUMNS = 32  # with more, LAPACK rescores faster than the interpreter
 _VISITS = 8  # neighbourhoods in a round
-_PROGRESS_EVERY, _RESCORING_GRACE = 0.1, 0.5
+_PROGRESS_EVERY = 0.1
+_SEEDING_GRACE, _RESCORING_GRACE = 1.0, 0.5  # seconds past the deadline
+_PATIENCE = 1_000_000_000  # the least work without a better model before giving up
+_REACH = 200_000_000_000  # a proof that needs more work would take two cores some minutes
 
 
 @dataclass
@@ -37,11 +42,14 @@ class Run:
     rounds: Rounds
     deadline: float
     work_limit: float
+    unlimited: bool  # the user set no limit: the search may give up, and compiling puts its deadline back
+    gave_up: bool = False
 
     def search(self, progress: Callable[[float], None] | None) -> None:
         rounds, columns, seeded = self.rounds, len(self.problem.owner), False
         began = reported = time.monotonic()
         share, tree_work, visit_work, paid_at = 0.0, 0, 0, 0
+        best, review_at = b"", _PATIENCE
 
         def report() -> None:
             nonlocal reported, share
@@ -60,7 +68,13 @@ class Run:
                 elif over:
                     return
                 elif self._should_compile():
-                    runtime.compile_kernels(rounds.idle_calls(), self.deadline, report)
+                    self._compile(report)
+                elif self.unlimited and before >= review_at:
+                    hopeless = rounds.work_left(_REACH, self.deadline) >= _REACH
+                    if hopeless and self._best().tobytes() == best:
+                        self.gave_up = True
+                        return
+                    review_at = 2 * rounds.work
                 elif tree_work >= _SEED_AFTER and visit_work <= 3 * paid_at + tree_work // 8:
                     improved = self._visit()
                     visit_work += rounds.work - before
@@ -68,6 +82,8 @@ class Run:
                 else:
                     rounds.play(self.work_limit - before, self.deadline)
                     tree_work += rounds.work - before
+                if seeded and best != (best := self._best().tobytes()):
+                    review_at = rounds.work + max(_PATIENCE, rounds.work // 2)
                 report()
 
     def rescored(self) -> tuple[Bools, Floats, Ints]:
@@ -76,16 +92,18 @@ class Run:
         slots = ranked_slots(board)
         models, rss, sizes = board.models[slots], board.rss[slots], board.sizes[slots]
         columns = len(problem.owner)
-        if runtime.is_small(problem.terms, columns) or (runtime.is_compiled(measure_all) and columns <= _MANY_COLUMNS):
-            runtime.fastest(measure_all)(rounds.design, rounds.factor, models, rounds.response, rss, sizes)
+        if columns <= (_MANY_COLUMNS if runtime.is_compiled(measure_all) else _FEW_COLUMNS):
+            runtime.fastest(measure_all)(
+                rounds.design, rounds.factor, models, rounds.response, rss, sizes, np.zeros_like(rounds.stop)
+            )
         else:
             with single_threaded_blas(columns > _MANY_COLUMNS):
-                end = max(self.deadline, time.monotonic()) + _RESCORING_GRACE
+                end = self.deadline + _SEEDING_GRACE + _RESCORING_GRACE
                 for row in np.argsort(self.criterion.on(problem).cost(rss, sizes + problem.intercept), kind="stable"):
-                    rss[row], p = problem.measure(models[row].astype(bool))
-                    sizes[row] = p - problem.intercept
                     if time.monotonic() > end:  # the rest keep the search's own figures
                         break
+                    rss[row], p = problem.measure(models[row].astype(bool))
+                    sizes[row] = p - problem.intercept
         return models.astype(bool), np.maximum(rss, problem.rss_floor), sizes + problem.intercept
 
     def gap(self, rss: float, p: int) -> float:
@@ -105,9 +123,15 @@ class Run:
             return not runtime.is_compiled(measure_all)
         return runtime.repays_compiling(explore, self.problem.terms, len(self.problem.owner), self.deadline)
 
+    def _compile(self, report: Callable[[], None]) -> None:
+        began = time.monotonic()
+        runtime.compile_kernels(self.rounds.idle_calls(), math.inf if self.unlimited else self.deadline, report)
+        if self.unlimited:
+            self.deadline += time.monotonic() - began
+
     def _seed(self, report: Callable[[], None]) -> None:
         problem, rounds = self.problem, self.rounds
-        seeds = Seeds(problem, self.rules, self.criterion, report)
+        seeds = Seeds(problem, self.rules, self.criterion, report, self.deadline + _SEEDING_GRACE)
         seeds.walk_all()
         seeds.swap(self.deadline, min((self.work_limit - rounds.work) / 2, 10 * _SEED_AFTER))
         rss, p = np.array(seeds.rss), np.array(seeds.p, dtype=np.intp)

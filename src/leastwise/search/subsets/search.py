@@ -16,6 +16,8 @@ from leastwise.search.subsets.design import as_rows, design_of, root_of
 from leastwise.search.subsets.rounds import Rounds
 from leastwise.search.subsets.run import Run
 
+_LONGEST = 60.0  # seconds, without a time limit
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -24,6 +26,7 @@ class Ranking:
     p: Ints
     best: int  # the row that is best by the criterion
     proven: bool
+    gave_up: bool  # before any limit, because a proof was out of reach
     gap: float  # no model's cost is lower than the best one's by more than this
     work: int  # about a nanosecond of one core each; the same on every run that the clock does not cut short
 
@@ -36,23 +39,27 @@ class BestSubsets:
     by_size: bool = False
     time_limit: float | None = None
 
+    @property
+    def seconds(self) -> float:
+        return _LONGEST if self.time_limit is None else self.time_limit
+
     def rank(
         self, problem: Problem, progress: Callable[[float], None] | None = None, work_limit: int | None = None
     ) -> Ranking:
         """The best models. A `work_limit` takes the place of the time limit, and is reproducible."""
-        deadline = (
-            time.monotonic() + (60 if self.time_limit is None else self.time_limit) if work_limit is None else math.inf
-        )
+        deadline = time.monotonic() + self.seconds if work_limit is None else math.inf
+        most_work = math.inf if work_limit is None else work_limit
+        unlimited = work_limit is None and self.time_limit is None
         scorer = self.criterion.on(problem)
         board = empty_board(problem, self.rules, scorer, self._places(), bool(self.by_size))
         design, response = design_of(problem, self.rules), as_rows(problem.y[:, None])
         rounds = Rounds(design, board, response, root_of(self.rules))
-        run = Run(problem, self.rules, self.criterion, rounds, deadline, math.inf if work_limit is None else work_limit)
+        run = Run(problem, self.rules, self.criterion, rounds, deadline, most_work, unlimited)
         run.search(progress)
         models, rss, p = run.rescored()
         best = int(each.best_rows(models, rss[:, None], p, scorer)[0]) if self.by_size else 0
         gap = run.gap(rss[best], p[best]) if rounds.lanes else 0.0
-        return Ranking(models, rss, p, best, not rounds.lanes, gap, rounds.work)
+        return Ranking(models, rss, p, best, not rounds.lanes, run.gave_up, gap, rounds.work)
 
     def choose_each(self, problem: Problem, responses: Floats, work_limit: int | None = None) -> Bools | None:
         """The best model (a row) for each column of `responses`, or None if that takes over `work_limit`."""

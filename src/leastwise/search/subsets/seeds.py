@@ -19,6 +19,7 @@ class Seeds:
     rules: Rules
     criterion: Criterion
     report: Callable[[], None]  # called between steps, to show progress
+    cutoff: float  # the time at which a walk stops where it is
     models: list[Bools] = field(default_factory=list)
     rss: list[float] = field(default_factory=list)
     p: list[int] = field(default_factory=list)
@@ -31,9 +32,11 @@ class Seeds:
         if not problem.is_saturated:
             starts["backward"] = np.ones(problem.terms, dtype=bool)
         for direction, start in starts.items():
+            if self.models and self._is_late():
+                return
             # A walk in one direction follows the walk in both, until that first turns back.
             for step in self._walk(start, "both")[:-1]:
-                if step.model[step.terms[step.taken]] == (direction == "forward"):
+                if step.model[step.terms[step.taken]] == (direction == "forward") and not self._is_late():
                     self._walk(step.model, direction)
                     break
 
@@ -63,12 +66,15 @@ class Seeds:
             cost = np.where(p <= self.rules.max_coefficients, scorer.cost(rss[:, 0] * (1 + 100 * TIE), p), np.inf)
             self.report()
             self.work += 100_000 + 3 * problem.x.size
-            yield flipped(without.model, others[cost.argmin()]) if cost.min() < end.cost[-1] else None
+            yield flipped(without.model, others[cost.argmin()]) if len(cost) and cost.min() < end.cost[-1] else None
+
+    def _is_late(self) -> bool:
+        self.report()
+        return time.monotonic() > self.cutoff
 
     def _walk(self, start: Bools, direction: str) -> list[Step]:
         """Walk, and note the models on the way and those next to the end."""
-        steps = Stepwise(self.rules, start, self.criterion, direction).walk(self.problem)
-        self.report()
+        steps = Stepwise(self.rules, start, self.criterion, direction).walk(self.problem, self._is_late)
         end = steps[-1]
         self.ends.append(end)
         met = [(step.model, step.rss[-1], step.p[-1]) for step in steps]

@@ -6,8 +6,8 @@ import numpy as np
 
 from leastwise.core.arrays import Floats, Ints
 from leastwise.search.subsets.board import UNLIMITED, Board, offer
-from leastwise.search.subsets.design import Design, same
-from leastwise.search.subsets.factor import Factor, factor_work, measure, regress
+from leastwise.search.subsets.design import IN, Design, hidden_in, same
+from leastwise.search.subsets.factor import Factor, measure, measure_work, regress
 from leastwise.search.subsets.packs import kernel
 
 
@@ -25,7 +25,7 @@ def no_series(root: Ints, factor: Factor) -> Series:
 
 
 @kernel
-def begin(design: Design, board: Board, series: Series, responses: Floats, which: int) -> int:
+def begin(design: Design, board: Board, series: Series, responses: Floats, which: int, stop: Ints) -> int:
     """Clear the board for a response, and put the last winner on it. Returns the work."""
     board.filled[0], board.yardstick[0] = 0, series.yardsticks[which]
     for size in range(board.most + 1):
@@ -34,8 +34,8 @@ def begin(design: Design, board: Board, series: Series, responses: Floats, which
         return 0
     model, work = series.chosen[which - 1], 200
     if which > 1 and same(model, series.chosen[which - 2]):
-        rss = regress(series.winner, responses, which, 0, series.size[0])
+        rss = regress(series.winner, responses, which, 0, series.size[0] - hidden_in(design, model, IN))
     else:
-        rss, series.size[0] = measure(design, series.winner, model, responses, which)
-        work += factor_work(design, series.size[0], series.size[0])
+        rss, series.size[0] = measure(design, series.winner, model, responses, which, stop)
+        work += measure_work(design, model, series.size[0])
     return work + offer(board, model, series.size[0], rss)

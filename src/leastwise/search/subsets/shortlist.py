@@ -32,7 +32,7 @@ def contenders(problem: Problem, rules: Rules, scorer: Scorer, responses: Floats
         return np.asarray(models, dtype=bool)
     forms, places = _forms(problem, rules, span)[allowed], span.T @ responses
     pairs = (places[:, None] * places).reshape(-1, responses.shape[1])
-    p = models @ np.diff(problem.starts) + problem.intercept
+    p = models @ problem.widths + problem.intercept
     slack, sizes = _MARGIN * squares(responses), np.unique(p[p <= rules.max_coefficients])
     rss = [forms[p == size] @ pairs for size in sizes]
     least = np.array([each.min(axis=0) for each in rss])
@@ -49,7 +49,7 @@ def _span(problem: Problem, responses: Floats) -> Floats | None:
     x = problem.x
     if not 0 < x.shape[1] <= min(_MOST_COLUMNS, len(x)) or not responses.any():
         return None
-    lengths = np.sqrt(squares(x))
+    lengths = problem.lengths
     if np.linalg.svd(x / lengths, compute_uv=False)[-1] < max(1 / _CONDITION, 100 * (problem.noise / lengths).max()):
         return None
     directions, sizes, _ = np.linalg.svd(responses, full_matrices=False)
