@@ -52,3 +52,10 @@ def test_the_other_scores_of_single_moves(criterion):
     close(lw.lm("y ~ a + b + g", SMALL).drop1(criterion)["score"], want)
     want = [score(criterion, model, terms) for model in (["a"], ["a", "b"], ["a", "g"])]
     close(lw.lm("y ~ a", SMALL).add1("~ . + b + g", criterion)["score"], want)
+
+
+def test_a_new_term_with_gaps_costs_its_rows():
+    fit = lw.lm("y ~ a", SMALL | {"b": [None] * 12 + SMALL["b"][12:]})
+    rest = {name: values[12:] for name, values in SMALL.items()}
+    close(fit.add1(["b"])["score"], [score("aic", model, [], rest) for model in (["a"], ["a", "b"])])
+    assert fit.update(". ~ . + b").nobs == 24

@@ -46,3 +46,7 @@ def test_a_change_of_offset_alone_is_not_nesting():
         lw.anova("y ~ a + offset(o)", "y ~ a + b", data=SMALL)
     with pytest.raises(lw.LeastwiseError, match="not nested"):
         lw.anova("y ~ a", "y ~ a + b + offset(o)", data=SMALL)
+
+
+def test_one_model_is_compared_with_itself():
+    matches(lw.compare(["y ~ a + g"], SMALL), {"df": [4], "cp": [4], "delta_aic": [0]})

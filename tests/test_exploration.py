@@ -105,3 +105,25 @@ def test_of_equal_extremes_the_first_is_named(chunked):
 @pytest.mark.parametrize(("most", "advised"), [(10, False), (10.1, True)])
 def test_a_logarithm_needs_a_fivefold_range(most, advised):
     assert ("log(x)" in notes_on(x=[*np.linspace(2, 3, 20), most])) == advised
+
+
+@pytest.mark.parametrize(
+    ("values", "code"),
+    [
+        ([-99, 1, 2, 3, 4], "-99"),
+        ([-200, -200, 1, 2, 3], "-200"),
+        ([-98, 1, 2, 3, 4], None),
+        ([-99, -1, 2, 3, 4], None),
+        ([-99, 0, 30, 65, 70], "-99"),
+        ([-99, 0, 30, 67, 70], None),
+        ([1, 2, 3, 4, 99], "99"),
+        ([1, 2, 3, 4, 99.2], None),
+        ([1, 10, 20, 32, 99], "99"),
+        ([1, 10, 20, 33, 99], None),
+        ([47, 48, 48, 49, 99], "99"),
+        ([47, 48, 49, 50, 99], None),
+    ],
+)
+def test_a_code_for_missing_is_a_round_end_far_from_the_rest(values, code):
+    notes = notes_on(x=np.array(values, dtype=float))
+    assert f"missing=[{code}]" in notes if code else "missing=" not in notes

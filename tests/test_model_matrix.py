@@ -75,3 +75,10 @@ def test_a_gap_in_a_recoded_factor_stays_a_gap():
     for term in ("factor(g, levels = c('b', 'a'))", "ifelse(y > 0, g, 'c')"):
         close(lw.lm(f"y ~ {term}", data).fitted, [8.5, GAP, 6, 6, 8.5])
         close(lw.lm(f"y ~ {term}", data, na_action="indicator").fitted, [8.5, 2, 6, 6, 8.5])
+
+
+def test_an_aliased_column_costs_a_hard_fit_no_digits():
+    x = np.arange(300.0, 700)
+    y = np.polyval([3, -2, 5, 7], x) + np.resize([1.0, -4, 6, -4, 1], 400)  # fourth differences of a cubic are 0
+    fit = lw.lm("y ~ x + I(x^2) + I(x^3) + I(2*x)", {"y": y, "x": x})
+    close(list(fit.coef.values()), [7, 5, -2, 3, np.nan], 1e-10)

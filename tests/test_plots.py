@@ -1,6 +1,7 @@
 """The numbers that plots draw."""
 
 import numpy as np
+import polars as pl
 import pytest
 from helpers import close
 from reference import SMALL, N, R, W, Y, fit_of, matrix, residuals, texts
@@ -180,3 +181,24 @@ def test_the_end_of_a_path_is_marked_as_chosen():
     path = R["steps"][0]["path"]
     marker = lw.step(R["largest"], SMALL, direction="backward").plot("size").axes[0].lines[1]
     close(marker.get_xydata(), [[path["df"][-1], path["score"][-1]]])
+
+
+@pytest.mark.parametrize("n", [300, 4000])
+def test_rows_of_later_chunks_are_drawn_and_named_where_they_lie(n, chunked):
+    chunked(n // 3)
+    x, y = np.random.default_rng(0).normal(size=(2, n))
+    y[[5, n - 5]] = 9, -12
+    fit = lw.lm("y ~ x", pl.DataFrame({"y": y, "x": x}).lazy())
+    axes, want = fit.plot("predictors").axes[0], np.array([x, fit.residuals])
+    assert {"row 5", f"row {n - 5}"} <= {text.get_text() for text in axes.texts}
+    for text in axes.texts:
+        close(text.xy, want[:, int(text.get_text()[4:])])
+    assert {*map(tuple, points(axes).T.round(9))} <= {*map(tuple, want.T.round(9))}
+
+
+def test_of_many_coefficients_those_of_greatest_t_are_drawn():
+    y, *x = np.random.default_rng(0).normal(size=(71, 200))
+    fit = lw.lm("y ~ .", {"y": y} | {f"x{place}": (1 + place) * column for place, column in enumerate(x)})
+    table = fit.tidy()[1:]
+    strongest = table.filter(table["statistic"].abs().rank(descending=True) <= 30)
+    close(fit.plot("coefficients").axes[0].lines[-1].get_xdata(), strongest["estimate"])

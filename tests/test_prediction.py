@@ -51,3 +51,10 @@ def test_an_aliased_fit_predicts_only_what_it_determines():
 def test_a_response_that_cannot_be_undone_is_refused(response):
     with pytest.raises(lw.LeastwiseError, match="cannot undo"):
         lw.lm(f"{response} ~ b", SMALL).predict(original_scale=True)
+
+
+def test_the_fits_own_rows_are_predicted_whatever_its_terms():
+    fit = lw.lm("y ~ I(a > 4) + log(b) + g + offset(d > 0)", SMALL, subset="b > 0 & g != 'r'")
+    used = ~np.isnan(fit.fitted)
+    close(fit.predict()["fit"], fit.fitted)
+    assert 5 < used.sum() < 30

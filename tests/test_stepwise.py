@@ -1,3 +1,4 @@
+import mpmath
 import numpy as np
 import pytest
 from helpers import close
@@ -186,3 +187,13 @@ def test_a_forward_search_cannot_start_past_its_limits():
     assert lw.step("y ~ a + b + c + d + o", few, direction="forward", start=["a", "b"]).terms == ["a", "b"]
     with pytest.raises(lw.LeastwiseError, match="start holds more"):
         lw.step("y ~ a + b + c + d + o", few, direction="forward", start=["a", "b", "c"])
+
+
+def test_a_p_value_near_underflow_keeps_its_digits():
+    level = np.arange(1240) % 41
+    between, within = stats.zscore(level), np.sin(np.arange(1240.0))
+    within = stats.zscore(within - (np.bincount(level, within) / np.bincount(level))[level])
+    found = lw.step("y ~ factor(f)", {"y": 1.5 * between + within, "f": level}, criterion="p").path["score"][1]
+    want = float(mpmath.betainc(1199 / 2, 40 / 2, 0, 1 / 3.25, regularized=True))
+    assert 1e-300 < want < 1e-265
+    close(found, want, 1e-10, 0)

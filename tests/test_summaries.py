@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from helpers import close
-from reference import SMALL, N, R, W, each_model, fit_of, matrix
+from reference import SMALL, N, R, W, each_model, fit_of, matrix, rss_and_p, solve
 from scipy import stats
 
 import leastwise as lw
@@ -73,3 +73,13 @@ def test_a_searched_model_gets_no_stars(birds):
     fit = lw.lm("body_mass_g ~ sex", birds)
     row = next(line for line in lw.coefficient_table([fit, lw.step(fit)]).text().splitlines() if "sexmale" in line)
     assert row.split() == ["sexmale", "683***", "683"]
+
+
+def test_a_terms_own_r_squared_in_a_large_chosen_model():
+    x, noise = np.random.default_rng(0).normal(size=(2, 700))
+    level = np.arange(700) % 70
+    data = {"y": 2 * x + level % 5 + noise, "x": x, "f": [f"k{each:02}" for each in level]}
+    rss = {terms: rss_and_p(terms, data)[0] for terms in ("", "f", "xf")}
+    want = [1, solve(matrix("xf", data), data["y"])[1], (rss["f"] - rss["xf"]) / rss[""]]
+    text = str(lw.step("y ~ x + f", data)).split("Chosen model")[1]
+    close(numbers_after(" x ", text.split("y ~ x + f")[1], 3), want, 1e-3)

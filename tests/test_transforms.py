@@ -73,3 +73,11 @@ def test_a_knot_on_the_boundary_moves_an_eighth_inward(sign):
     y, middle = np.cos(x / 3), np.quantile(x, 2 / 3)
     basis = CubicSpline([0, middle / 8, middle, 16], np.eye(4), bc_type="natural")(x)
     close(lw.lm("y ~ ns(x, 3)", {"y": y, "x": 40 + sign * x}).fitted, basis @ solve(basis, y))
+
+
+@pytest.mark.parametrize(
+    ("term", "x"), [("ns(x, knots = 9)", range(8)), ("bs(x, knots = 0)", range(8)), ("ns(x, 2)", [1] * 8)]
+)
+def test_knots_must_lie_inside_the_range(term, x):
+    with pytest.raises(lw.DataError, match="holds its knots"):
+        coefficients(term, np.array(x), np.arange(8))
