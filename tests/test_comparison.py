@@ -50,3 +50,10 @@ def test_a_change_of_offset_alone_is_not_nesting():
 
 def test_one_model_is_compared_with_itself():
     matches(lw.compare(["y ~ a + g"], SMALL), {"df": [4], "cp": [4], "delta_aic": [0]})
+
+
+def test_a_saved_model_compares_with_a_fit_on_its_rows(tmp_path):
+    data, rest = SMALL | {"a": [None, *SMALL["a"][1:]]}, {name: values[1:] for name, values in SMALL.items()}
+    lw.lm("y ~ a", data).save(tmp_path / "model.json")
+    found = lw.anova(lw.load(tmp_path / "model.json"), lw.lm("y ~ a + b", data))
+    close(found["p_value"][1], p_to_drop("b", ["a", "b"], rest))

@@ -82,3 +82,10 @@ def test_an_aliased_column_costs_a_hard_fit_no_digits():
     y = np.polyval([3, -2, 5, 7], x) + np.resize([1.0, -4, 6, -4, 1], 400)  # fourth differences of a cubic are 0
     fit = lw.lm("y ~ x + I(x^2) + I(x^3) + I(2*x)", {"y": y, "x": x})
     close(list(fit.coef.values()), [7, 5, -2, 3, np.nan], 1e-10)
+
+
+@pytest.mark.parametrize("levels", [120, 121])
+def test_the_dot_takes_text_with_up_to_a_fifth_as_many_values_as_rows(levels):
+    rows = np.arange(600)
+    fit = lw.lm("y ~ .", {"y": np.sin(rows), "f": [f"k{row % levels}" for row in rows]})
+    assert fit.df_residual == (480 if levels == 120 else 599)
