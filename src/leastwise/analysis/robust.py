@@ -12,7 +12,7 @@ from leastwise.analysis.residuals import Block, over_blocks, summed
 from leastwise.core.arrays import Floats, squares
 from leastwise.core.threads import check_polars_usable
 from leastwise.design.rows import Values
-from leastwise.errors import DataError, LeastwiseError, check_choice
+from leastwise.errors import DataError, LeastwiseError, check_choice, listed
 from leastwise.model.coefficients import Uncertainty
 from leastwise.model.fitted import Fitted
 from leastwise.sources.chunk import BadRow
@@ -39,6 +39,19 @@ def uncertainty_of(fitted: Fitted, vcov: str = "classical", cluster: Any = None)
     spread = regression.spread
     root[np.sum(spread @ pinned * spread, axis=1) > 1e-9 * squares(spread, axis=1)] = np.nan
     return Uncertainty(root, regression.df_residual)
+
+
+def notes_on_errors(fitted: Fitted, uncertainty: Uncertainty) -> list[str]:
+    """Why some standard errors are empty, where the classical ones are not."""
+    regression = fitted.regression
+    empty = [fitted.design.names[place] for place in regression.kept[np.isnan(uncertainty.root).any(axis=1)]]
+    if not empty or not regression.df_residual:
+        return []
+    return [
+        f"No robust standard error for {listed(empty)}: {'it rests' if len(empty) == 1 else 'each rests'} on a row of "
+        "leverage 1, such as a level's only row, whose residual is 0 whatever its variance. Pool rare levels with "
+        "lump(), or use the classical errors."
+    ]
 
 
 def _meat(vcov: str, block: Block) -> Floats:
