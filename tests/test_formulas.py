@@ -45,6 +45,7 @@ X = DATA["x"]
         ("as.numeric(z > 0) + as.numeric(factor(2 * n))", "I(z > 0) + I(2 * n)"),
         ("I(n %in% 2:3) + I((f == 'a') == T)", "I(n > 1) + I(f == 'a')"),
         ("gr\u00f6sse + I(town == 'K\u00f6ln')", "gro\u0308sse + I(g == 'A')"),
+        ("lump(relevel(g, 'B'))", "relevel(g, 'B')"),
         ("cut(n, 2)", "I(n > 2)"),
     ],
 )
@@ -103,6 +104,7 @@ def test_levels_are_named_and_ordered_as_in_r(chunked):
         ("y ~ ln(x)", "log(x)"),
         ("y ~ np.floor(x)", "%/%"),
         ("y ~ x + (1 | g)", "factor(g)"),
+        ("y ~ I(~(x > 2))", "write !"),
         ("y ~ I(x % 2)", "%%"),
         ("y ~ I(x > 1 && z > 0)", "& in place"),
         ("y ~ I(g in ['A'])", "%in%"),

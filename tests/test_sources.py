@@ -16,7 +16,7 @@ import pyreadstat
 import pytest
 from dask import dataframe as dd
 from helpers import close, same_tables
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -33,7 +33,7 @@ TERMS = {
     "money": "money",
     "truth": "truth",
     "text": "text",
-    "ranked": "ranked + I((ranked >= 'mid') * number)",
+    "ranked": "ranked + I((ranked >= '{middle}') * number)",
     "single": "I(single <= 0.2)",
     "long": "factor(long)",
     "date": "date",
@@ -74,7 +74,7 @@ def table_of_every_type(seed, order, rows=90):
         "money": [cents / 100],
         "truth": [truth],
         "text": [text == 1, text == 2],
-        "ranked": [ranked == 1, ranked == 2, (ranked >= order.index("mid")) * number],
+        "ranked": [ranked == 1, ranked == 2, (ranked >= 1) * number],
         "single": [single < 2],
         "long": [long == 1, long == 2],
         "date": [19783 + days],
@@ -125,7 +125,7 @@ def every_source(frame, folder):
     yield "Dask on Parquet", dd.read_parquet(folder / "pandas.parquet"), ""
 
 
-@settings(max_examples=4)
+@settings(max_examples=4, phases=[Phase.generate])  # shrinking would write thousands of files
 @given(st.integers(0, 1000), st.permutations(["low", "mid", "high"]), st.booleans())
 def test_a_table_of_every_type_means_the_same_from_every_source(tmp_path_factory, seed, order, streamed):
     frame, columns = table_of_every_type(seed, order)
@@ -139,7 +139,7 @@ def test_a_table_of_every_type_means_the_same_from_every_source(tmp_path_factory
             x = np.column_stack([column for name in names for column in columns[name]])[used]
             y = frame["y"].to_numpy()[used]
             want = np.linalg.lstsq((x - x.mean(axis=0)) / x.std(axis=0), y - y.mean())[0] / x.std(axis=0)
-            fit = lw.lm("y ~ " + " + ".join(TERMS[name] for name in names), data)
+            fit = lw.lm("y ~ " + " + ".join(TERMS[name] for name in names).format(middle=order[1]), data)
             np.testing.assert_allclose(list(fit.coef.values())[1:], want, rtol=1e-6, err_msg=source)
 
 
@@ -185,10 +185,12 @@ def test_a_pandas_frame_of_every_type_is_written(tmp_path, chunked):
             "truth": pd.array([True, None, False, True, True], "boolean"),
             "zoned": pd.date_range("2024-01-01", periods=5, tz="Asia/Tokyo"),
             "month": pd.period_range("2024-01", periods=5, freq="M"),
+            "sparse": pd.arrays.SparseArray([0.0, 0, 1, 0, 2]),
+            "other": [1j] * 5,
             "wait": pd.to_timedelta([1, 2, None, 4, 5], "h"),
         }
     )
-    lw.lm("y ~ 1", frame).augment(output=tmp_path / "rows.parquet")
+    lw.lm("y ~ sparse", frame).augment(output=tmp_path / "rows.parquet")
     got = pl.read_parquet(tmp_path / "rows.parquet")
     assert got.row(2)[:7] == (2, "b", None, "3", None, 10**17 + 1, False)
     assert (got["zoned"][2], got["month"][2], got["wait"][2]) == (frame["zoned"][2], "2024-03", None)
@@ -207,6 +209,7 @@ def test_weights_beside_dask_go_by_index(table, tmp_path):
     want, parts = lw.lm("y ~ x", frame, weights="w").tidy(), dd.from_pandas(frame, 3)
     for data, weights in ((parts, frame["w"]), (parts, parts["w"]), (frame, parts["w"])):
         same_tables(lw.lm("y ~ x", data, weights=weights).tidy(), want)
+    same_tables(lw.lm("y ~ x", parts, subset=frame["x"] > 0).tidy(), lw.lm("y ~ x", frame, subset="x > 0").tidy())
     frame.to_csv(tmp_path / "rows.csv", index=False)
     parts = dd.read_csv(tmp_path / "rows.csv", blocksize=20_000)  # whose partitions each count from 0
     for weights in (parts["w"], frame["w"].reset_index(drop=True)):

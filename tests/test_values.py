@@ -39,6 +39,8 @@ def reloaded(fit, tmp_path):
         ("g > h", [2]),
         ("factor(h, levels = c('mid', 'high', 'low')) > 'mid'", [0]),
         ("as.numeric(g) == 3", [2]),
+        ("ifelse(y > 1, g, 'low') >= 'mid'", [2]),
+        ("lump(g, 1) >= 'mid'", [1, 2]),
         ("grade > 3", [1, 2]),
         ("cut(y, c(-1, 0, 2, 10), labels = c('z', 'b', 'a')) > 'z'", [1, 2]),
     ],
@@ -185,15 +187,29 @@ def test_long_integers_stay_apart(holder, chunked):
     assert lw.lm("y ~ 1", data, subset="id %in% c(1, 100000000000000011)").nobs == 8
 
 
+def test_lists_keep_long_integers_and_offsets():
+    assert len(lw.lm("y ~ factor(id)", {"y": [1, 2, 3], "id": [10**17, np.nan, 10**17 + 1]}).coef) == 2
+    times = [dt.datetime(2024, 1, day, tzinfo=dt.timezone(dt.timedelta(hours=9))) for day in (1, 2, 3)]
+    assert lw.lm("y ~ 1", {"y": [1, 2, 3], "t": times}, subset="t >= '2024-01-02'").nobs == 2
+
+
+@pytest.mark.parametrize("date", ["2024-01-02", "2024", "20240102", "1/2/2024"])
+def test_a_date_without_quotes_is_not_arithmetic(date):
+    with pytest.raises(lw.FormulaError, match="in quotes"):
+        chosen(f"ordered > {date}", **DAYS)
+
+
 def test_chains_of_comparisons():
     assert chosen("1 < x <= 3", x=[1, 2, 3, 4, None]) == [1, 2]
     assert chosen("!(0 < x < z < 5) | x == 0", x=[1, 2, 3], z=[2, 2, 5]) == [1, 2]
     assert lw.lm("y ~ (1 < x < 4)", {"x": [1, 2, 3, 4], "y": [0, 5, 5, 0]}).coef["1 < x < 4TRUE"] == pytest.approx(5)
 
 
-@pytest.mark.parametrize("condition", ["x == 1 | 2", "x == 1 | -2", "x > 0 & (3)", "g == 'a' | 'b'"])
+@pytest.mark.parametrize(
+    "condition", ["x == 1 | 2", "x == 1 | -2", "2 | x == 1", "x | y > 3", "x > 0 & (3)", "g == 'a' | 'b'"]
+)
 def test_a_value_is_no_condition(condition):
-    with pytest.raises(lw.FormulaError, match="%in%"):
+    with pytest.raises(lw.LeastwiseError, match="%in%"):
         chosen(condition, x=[1, 2], g=["a", "b"])
 
 

@@ -16,7 +16,7 @@ from leastwise.sources.columns import Coded, as_factor, gaps_in
 from leastwise.sources.types import MOMENTS, SECONDS, ColumnType
 
 
-def times_of(chunk: Chunk, nodes: Collection[Node] | None = None) -> dict[str, Any]:
+def times_of(chunk: Chunk, nodes: Collection[Node]) -> dict[str, Any]:
     """What a model must remember of its columns' types, in a form that JSON can hold.
 
     That is the kind of a time, its zone, and any order of levels that the model's expressions (`nodes`) may rely on.
@@ -25,7 +25,7 @@ def times_of(chunk: Chunk, nodes: Collection[Node] | None = None) -> dict[str, A
     for name, of in chunk.types.items():
         if of.kind in SECONDS:
             remembered[name] = {"kind": of.kind, "zone": of.zone} if of.zone else of.kind
-        elif of.levels and (nodes is None or any(_relies_on_order(node, name) for node in nodes)):
+        elif of.levels and any(_relies_on_order(node, name) for node in nodes):
             remembered[name] = {"kind": of.kind, "levels": list(of.levels), "ranked": of.ranked}
     return remembered
 

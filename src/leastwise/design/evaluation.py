@@ -1,6 +1,7 @@
 """The value of an expression on some rows. A gap is NaN, or code -1, and spreads as it does in R."""
 
 import operator
+import re
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
@@ -31,6 +32,7 @@ _ARITHMETIC: dict[str, Callable[..., Floats]] = {
 _ELEMENTARY = {
     name: getattr(np, name) for name in ["log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos"]
 }
+_is_unquoted_date = re.compile(r"(19|20)\d\d([01]\d[0-3]\d)?|\d+( - |/)\d+(( - |/)\d+)?").fullmatch
 _SUMMARIES = ("mean", "median", "sd")  # one value for all the rows
 
 
@@ -214,13 +216,27 @@ class Evaluator:
             raise FormulaError(f"Inside a function, : has no meaning. For the product in {node.text}, write *.")
         if sign in ("/", "%%", "%/%"):
             return _ARITHMETIC[sign](*self._alike(node.arguments))
+        if sign in ("&", "|"):
+            return self._logic(node)
         a, b = self.numbers(left), self.numbers(right)
         if sign == "^":
             return np.square(a) if right.text == "2" else np.power(a, b)
-        if sign == "*":
-            return a * b
+        return a * b
+
+    def _condition(self, node: Node, sign: str) -> Floats:
+        value = self.value(node)
+        numbers = self._as_numbers(value, node)
+        if not isinstance(value, Coded) and ((numbers != 0) & (numbers != 1) & ~np.isnan(numbers)).any():
+            raise DataError(
+                f"{node.text} is no condition: it has values other than 0 and 1. Give each side of {sign} its own "
+                f"comparison, as in {node.text} > 0, or list values with %in%."
+            )
+        return numbers
+
+    def _logic(self, node: Node) -> Coded:
+        a, b = (self._condition(side, node.value) for side in node.arguments)
         gaps = np.isnan(a) | np.isnan(b)
-        if sign == "&":
+        if node.value == "&":
             holds = (a != 0) & (b != 0)
             return truth(holds, gaps & holds)
         holds = (np.abs(a) > 0) | (np.abs(b) > 0)
@@ -234,6 +250,9 @@ class Evaluator:
                 raise DataError(
                     f"{node.text} compares a date or a time with a duration. Subtract one date from another."
                 )
+            for side, other in zip(sides, reversed(types), strict=True):
+                if other.kind in MOMENTS and _is_unquoted_date(side.text):
+                    raise FormulaError(f"In {node.text}, write the whole date, in quotes: '2024-01-31'.")
             x, y = self._alike(sides)
             return truth(TESTS[sign](x, y), np.isnan(x) | np.isnan(y))
         a, b = map(self._exact, sides)
@@ -269,7 +288,7 @@ class Evaluator:
             levels = self._labels(options["levels"], first)
             return factors.with_levels(self.factor(first), levels, as_tuple(options["labels"]))
         if name == "relevel":
-            return factors.with_levels(self.factor(first), ())  # the baseline is set once all levels are known
+            return factors.led_by(factors.with_levels(self.factor(first), ()), options["ref"])
         if name == "interaction":
             return reduce(partial(factors.crossed, separator=str(options["sep"])), map(self.factor, node.arguments))
         if name == "as.numeric":

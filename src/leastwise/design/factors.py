@@ -51,6 +51,14 @@ def with_levels(factor: Coded, levels: Sequence[str], names: Sequence[float | st
     return relabelled(recoded(factor, labels), [*map(label_of, names)] or list(levels), range(len(levels)))
 
 
+def led_by(factor: Coded, ref: Constant) -> Coded:
+    """With the named level first. A position has to wait for `with_baseline`, when all the levels are known."""
+    if not isinstance(ref, str):
+        return factor
+    first, pairs = spelt_among(ref, factor.labels), zip(factor.labels, factor.ranks, strict=True)
+    return factor._replace(ranks=[None if rank is None else (label != first, rank) for label, rank in pairs])
+
+
 def with_baseline(name: str, levels: list[str], ref: Constant) -> list[str]:
     """As in R, a number is a position if it can be one."""
     baseline = spelt_among(label_of(ref), levels)

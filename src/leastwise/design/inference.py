@@ -18,9 +18,8 @@ def type_in(node: Node, types: Mapping[str, ColumnType]) -> ColumnType:
         return types.get(node.value, NUMBER)
     if not arguments:
         return {"string": TEXT, "truth": BOOLEAN}.get(kind, NUMBER)
-    if kind == "group" or node.calls("I", "offset", "mean", "median", "relevel"):
-        first = type_in(arguments[0], types)
-        return first if not node.calls("relevel") or first.kind == "text" else TEXT
+    if kind == "group" or node.calls("I", "offset", "mean", "median"):
+        return type_in(arguments[0], types)
     if node.calls("is.na") or (kind != "call" and node.value in _LOGICAL):
         return BOOLEAN
     if kind == "sum":
@@ -32,10 +31,11 @@ def type_in(node: Node, types: Mapping[str, ColumnType]) -> ColumnType:
         return times.span_of(type_in(arguments[0], types))
     if node.calls("pmin", "pmax", "ifelse"):
         choices = times.in_common([type_in(argument, types) for argument in arguments[node.calls("ifelse") :]])
-        return next((of for of in choices if of.kind in SECONDS), choices[0] if len(set(choices)) == 1 else NUMBER)
-    if node.calls("factor"):
-        if levels := as_tuple(node.options["labels"] or node.options["levels"]):
+        telling = (of for of in choices if of.kind in SECONDS or of.levels)
+        return next(telling, choices[0] if len(set(choices)) == 1 else NUMBER)
+    if node.calls("factor", "relevel", "lump"):
+        if levels := as_tuple(node.options.get("labels") or node.options.get("levels")):
             return ColumnType("text", levels=tuple(dict.fromkeys(map(label_of, levels))), ranked=True)
         first = type_in(arguments[0], types)
-        return ColumnType("text", levels=first.levels, ranked=first.ranked or bool(node.options["ordered"]))
-    return RANKED if node.calls("cut") else TEXT if node.calls("lump", "interaction") else NUMBER
+        return ColumnType("text", levels=first.levels, ranked=first.ranked or bool(node.options.get("ordered")))
+    return RANKED if node.calls("cut") else TEXT if node.calls("interaction") else NUMBER

@@ -14,6 +14,8 @@ _FUNCTIONS = {
     ),
     "s te ti lo rcs cr cc nsk pspline spline": "For a smooth curve, write ns(x, df = 4).",
     "pol orthogonal": "For a polynomial, write poly(x, 2).",
+    "lm ols glm formula as.formula": "Give the formula alone, as in y ~ x + z.",
+    "not": "Write !, as in !(x > 0).",
     "ln Log LOG": "For the natural logarithm, write log(x).",
     "logit qlogis": "Write log(p / (1 - p)).",
     "expm1": "Write I(exp(x) - 1).",
@@ -90,6 +92,8 @@ def for_character(character: str, text: str) -> str:
         and (plain := _FROM_A_FRAME.sub(lambda found: found[1] or column(found[2]).text, text)) != text
     ):
         return f"Name the columns without their frame, which is passed as data: {plain:.200}"
+    if character == "{":
+        return "For arithmetic, write I(x + 1). An odd column name goes in backticks."
     if character == "[":
         return "To choose rows, use subset=. An odd column name goes in backticks: `mass [g]`."
     return "Put an odd column name in backticks: `pay ($)`."

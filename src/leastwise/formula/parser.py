@@ -167,7 +167,7 @@ class _Parser:
     def _check_condition(self, node: Node) -> None:
         for side in node.arguments:
             is_value = side.bare.kind in ("number", "string") or (side.value == "-" and not side.columns)
-            if is_value and node.arguments[0].kind != "number":  # (1 | group) has a message of its own
+            if is_value and node.arguments[0].text not in ("0", "1"):  # (1 | group) has a message of its own
                 raise error_at(
                     f"{side.text} is not a condition. For one of several values, write x %in% c(1, 2); else give each "
                     f"side of {node.value} its own comparison.",
@@ -198,6 +198,8 @@ class _Parser:
             return Node("truth", value.upper(), value.upper(), at=at)
         if kind == "name" and self.takes("("):
             return self._quoted_name(at) if value == "Q" else self._call(value, at)
+        if (kind, value) == ("sign", "~") or ((kind, value) == ("name", "not") and self.tokens[-1].kind == "name"):
+            raise error_at(f"Unexpected {value}. For 'not', write !, as in !(x > 0).", self.text, at)
         if kind in ("name", "odd"):
             return column(value, at)
         if value in _PREFIX_BINDING:

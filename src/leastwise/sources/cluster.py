@@ -16,7 +16,7 @@ from dask.callbacks import Callback
 
 from leastwise.core.arrays import Floats
 from leastwise.errors import DataError, LeastwiseError
-from leastwise.files import FileTable, ReadOptions, Spelling
+from leastwise.files import FileTable, Spelling
 from leastwise.progress import Progress
 from leastwise.sources.chunk import Chunk, Part, chunk_rows, run, split
 from leastwise.sources.columns import pandas_array
@@ -215,9 +215,6 @@ class ClusterFiles(FileSource):
     All must read alike. So a worker that learns something new about a column's spelling or type gives up, and
     the column is settled here, on all the files, before they try again.
     """
-
-    def __init__(self, table: FileTable, options: ReadOptions | None = None) -> None:
-        super().__init__(table)
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -164,8 +164,8 @@ def _from_texts(cells: list[Any]) -> Coded:
 
 def _codes(series: pl.Series) -> Ints:
     physical = series.to_physical()
-    if physical.has_nulls():
-        physical = physical.cast(pl.Int64).fill_null(-1)
+    if physical.has_nulls():  # filled by NumPy, since fill_null needs Polars' threads, which a forked process lacks
+        return np.asarray(np.nan_to_num(physical.cast(pl.Float64).to_numpy(), nan=-1), dtype=np.intp)
     return physical.to_numpy().astype(np.intp, copy=False)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from leastwise.core.literals import LONG
+from leastwise.core.threads import check_polars_usable
 from leastwise.errors import DataError
 from leastwise.files import Declared, Fault
 from leastwise.sources.columns import pandas_array
@@ -106,7 +107,9 @@ class PandasSource(Source):
 
     def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
         # Whole columns, since the type of Python objects could differ from one chunk to the next.
-        given = [from_pandas(name, self._pandas_series(name)) for name in task.copied(self.names)]
+        if copied := task.copied(self.names):
+            check_polars_usable()
+        given = [from_pandas(name, self._pandas_series(name)) for name in copied]
         start = 0
         for made in super().frames(replace(task, with_input=False, keep=())):
             yield pl.DataFrame([*(series.slice(start, made.height) for series in given), *made.get_columns()])
@@ -174,6 +177,7 @@ def from_dict(data: Mapping[Any, Any]) -> Source:
 
 
 def from_arrow(table: Any) -> Source:
+    check_polars_usable()
     names, declared = table.column_names, Declared.in_table(table)
     made = {name: from_arrow_column(name, table.column(at)) for at, name in enumerate(names)}
     source = _with_faults({name: (declared.apply(series), fault) for name, (series, fault) in made.items()}, names)

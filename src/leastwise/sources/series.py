@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from leastwise.core.literals import LONG
 from leastwise.files import Fault
 from leastwise.sources.columns import as_factor, label_of, to_column
 from leastwise.sources.types import zone_name
 
 _DECIMAL_DIGITS = 18  # on each side of the point, which Polars can always hold
-_panics_polars = re.compile("interval|union|decimal256|run_end|list_view").search
+_panics_polars = re.compile("_interval|_union<|decimal256|run_end|list_view").search
 
 
 def from_values(name: str, values: Any) -> tuple[pl.Series, Fault | None]:
@@ -24,13 +25,15 @@ def from_values(name: str, values: Any) -> tuple[pl.Series, Fault | None]:
         unit = np.datetime_data(values.dtype)[0]
         is_date = values.dtype.kind == "M" and unit in "YMWD"
         values = values.astype("M8[D]" if is_date else f"{values.dtype.kind}8[us]")
-    if hasattr(values, "to_pylist"):
+    if hasattr(values, "to_pylist") and hasattr(values, "type"):
         return from_arrow_column(name, values)
     if isinstance(values, pl.Series | np.ndarray | range):
         return pl.Series(name, values), None
     types = set(map(type, values)) - {type(None)}
     if types <= {float, int}:
-        return pl.Series(name, values, dtype=pl.Float64 if float in types else None, strict=False), None
+        series = pl.Series(name, values, dtype=pl.Float64 if float in types else None, strict=False)
+        if len(types) < 2 or not (np.abs(series.to_numpy()) >= LONG).any():  # else perhaps long integers, and NaN
+            return series, None
     if types == {str}:
         return pl.Series(name, values, dtype=pl.String), None
     cells = list(map(_plain, values))
@@ -46,7 +49,17 @@ def from_values(name: str, values: Any) -> tuple[pl.Series, Fault | None]:
         kinds = " and ".join(sorted(kind.__name__ for kind in types))
         message = f"Column {name!r} mixes values of type {kinds}. Make them one type, or use factor({name})."
         return pl.Series(name, [None if cell is None else label_of(cell) for cell in cells]), Fault(message, True)
-    return pl.Series(name, cells, strict=False), None
+    zone = getattr(next((cell for cell in cells if cell is not None), None), "tzinfo", None)
+    series = pl.Series(name, cells, strict=False)
+    return _in_zone(series, zone) if zone and series.dtype == pl.Datetime else series, None
+
+
+def _in_zone(times: pl.Series, zone: datetime.tzinfo) -> pl.Series:
+    """Of bare offsets, Polars knows only whole hours, under POSIX's names, whose sign is reversed."""
+    name = str(zone_name(zone))
+    if name[0] in "+-":
+        name = f"Etc/GMT{-int(name[:3]):+d}" if name.endswith("00") else "UTC"
+    return times.dt.convert_time_zone(name)
 
 
 def _plain(value: Any) -> Any:
@@ -82,13 +95,12 @@ def from_arrow_column(name: str, values: Any) -> tuple[pl.Series, Fault | None]:
 def from_pandas(name: str, series: Any) -> pl.Series:
     """A pandas Series with its type. Polars' own conversion needs pyarrow, and fails on periods and mixed objects."""
     dtype = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+    if dtype.name.startswith("Sparse"):
+        return from_pandas(name, series.sparse.to_dense())
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiubMm":
         return from_values(name, series.to_numpy())[0].set(pl.Series(series.isna().to_numpy()), None)
     if zone := getattr(dtype, "tz", None):
-        called = str(zone_name(zone))  # Polars knows no bare offsets
-        return from_pandas(name, series.dt.tz_convert(None)).dt.convert_time_zone(
-            "UTC" if called[0] in "+-" else called
-        )
+        return _in_zone(from_pandas(name, series.dt.tz_convert(None)), zone)
     if dtype.name == "category":
         factor = as_factor(to_column(series.array, name))
         return pl.Series(name, [*factor.labels, None], pl.Enum(factor.labels)).gather(factor.codes)
@@ -99,4 +111,6 @@ def from_pandas(name: str, series: Any) -> pl.Series:
         return filled.set(pl.Series(series.isna().to_numpy()), None)
     cells = series if dtype == np.dtype(object) else series.astype("string")
     made = from_values(name, cells.to_numpy(object, na_value=None))[0]
+    if made.dtype == pl.Object:
+        made = from_values(name, series.astype("string").to_numpy(object, na_value=None))[0]
     return made.cast(pl.String) if made.null_count() == len(made) else made

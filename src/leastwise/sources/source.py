@@ -167,6 +167,8 @@ class Source(ABC):
         self.check_faults(Request(tuple(task.keep), frozenset(task.keep)))
         copied = task.copied(self.names)
         self.settle([*copied, *task.request.columns])
+        if output is not None or lazy:
+            check_polars_usable()
         if output is not None:
             write_table(self.frames(task), output, (*self.paths, *inputs))
             return None
@@ -190,13 +192,12 @@ class Source(ABC):
         return self.reduce(Request(()), _size, int.__add__) if self.size is None else self.size
 
     def frames(self, task: RowTask) -> Iterator[pl.DataFrame]:
-        check_polars_usable()
         copied = task.copied(self.names)
         read = list(dict.fromkeys([*copied, *task.request.columns]))
         return self._map(task.request, partial(_row_frame, task, copied), read, in_rounds)
 
     def whole_table(self, task: RowTask) -> Table:
-        return pl.concat(self.frames(task), how="vertical_relaxed")
+        return reduce(pl.DataFrame.vstack, self.frames(task))
 
     def lazy_table(self, task: RowTask) -> Table:
         from polars.io.plugins import register_io_source

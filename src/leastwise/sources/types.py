@@ -45,7 +45,7 @@ def type_of(array: Any) -> ColumnType:
     if isinstance(array, pl.Series):
         return RANKED if isinstance(dtype, pl.Enum) else _of_polars(dtype)
     if dtype.kind in "fiu":
-        return SINGLE if dtype.kind == "f" and dtype.itemsize == 4 else NUMBER
+        return SINGLE if getattr(dtype, "numpy_dtype", dtype).type is np.float32 else NUMBER
     if dtype.kind == "b":
         return BOOLEAN
     if dtype.name in ("category", "str", "string"):
