@@ -223,18 +223,16 @@ class Evaluator:
             return np.square(a) if right.text == "2" else np.power(a, b)
         return a * b
 
-    def _condition(self, node: Node, sign: str) -> Floats:
-        value = self.value(node)
-        numbers = self._as_numbers(value, node)
-        if not isinstance(value, Coded) and ((numbers != 0) & (numbers != 1) & ~np.isnan(numbers)).any():
-            raise DataError(
-                f"{node.text} is no condition: it has values other than 0 and 1. Give each side of {sign} its own "
-                f"comparison, as in {node.text} > 0, or list values with %in%."
-            )
-        return numbers
-
     def _logic(self, node: Node) -> Coded:
-        a, b = (self._condition(side, node.value) for side in node.arguments)
+        a, b = map(self.numbers, node.arguments)
+        for side, other, values in zip(node.arguments, reversed(node.arguments), (a, b), strict=True):
+            # Alone, a number is true unless 0, as in R. But a | b > 3 is meant as a > 3 | b > 3.
+            beside_comparison = other.bare.value in TESTS and self.type_of(side).kind != "boolean"
+            if beside_comparison and ((values != 0) & (values != 1) & ~np.isnan(values)).any():
+                raise DataError(
+                    f"{side.text} is no condition: it has values other than 0 and 1. Give each side of {node.value} "
+                    f"its own comparison, as in {side.text} > 0, or list values with %in%."
+                )
         gaps = np.isnan(a) | np.isnan(b)
         if node.value == "&":
             holds = (a != 0) & (b != 0)
