@@ -53,10 +53,10 @@ class Stepwise:
             self._follow(problem, problem.y[:, None], steps, halt)
         return steps
 
-    def choose_each(self, problem: Problem, responses: Floats) -> Bools:
-        """The chosen model (a row) for each column of `responses`."""
+    def choose_each(self, problem: Problem, responses: Floats, halt: Callable[[], bool] = lambda: False) -> Bools:
+        """The chosen model (a row) for each column of `responses`. `halt` is asked before each move."""
         with single_threaded_blas(problem.x.size > _THREADED_SIZE):
-            return self._follow(problem, responses, None, lambda: False)
+            return self._follow(problem, responses, None, halt)
 
     def _follow(self, problem: Problem, responses: Floats, steps: list[Step] | None, halt: Callable[[], bool]) -> Bools:
         scorer = self.criterion.on(problem, responses)

@@ -4,22 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Ints
+from leastwise.core.arrays import Bools, Floats, Ints
 from leastwise.core.distributions import log_f_tail
 from leastwise.model.single_moves import after_each_move, problem_of
 from leastwise.progress import Progress
 from leastwise.search.conditional import SCAN, Chooser, conditional_log_p
-from leastwise.search.problem import Rules
+from leastwise.search.problem import Problem, Rules
 from leastwise.search.stepwise import Stepwise
 from leastwise.search.subsets import Ranking
 from leastwise.selection.outcome import Outcome
 from leastwise.sources.tables import Columns
 
-# Budgets of work for all of a search's tests together: each is some tens of seconds. Never the clock, so that
+# Budgets of work for all of a search's tests together: each is some seconds. Never the clock, so that
 # every machine gives the same table.
-_STEPWISE_BUDGET = 2e10
+_STEPWISE_BUDGET = 4e9
 _SUBSETS_BUDGET = 20_000_000_000
 _SEARCHES_A_TERM = 3 * SCAN
+_WALKS_A_TERM = 4  # at the least: responses that stand at the same model share a move
 
 
 def tests_table(outcome: Outcome) -> Columns:
@@ -64,10 +65,26 @@ def _chooser(outcome: Outcome, tests: int) -> Chooser | None:
     search, problem, found = outcome.search, outcome.problem, outcome.found
     if isinstance(search, Stepwise):
         assert isinstance(found, list)
-        work = tests * len(found) * _SEARCHES_A_TERM * (problem.x.size + 5000)
-        return (lambda responses: search.choose_each(problem, responses)) if work <= _STEPWISE_BUDGET else None
+        move = 300_000 + 30 * problem.x.size + 30_000 * np.count_nonzero(problem.widths > 1)
+        moves = int(_STEPWISE_BUDGET // move)
+        return _within(moves, search, problem) if tests * len(found) * _WALKS_A_TERM <= moves else None
     assert isinstance(found, Ranking)
     if not found.proven or found.work * tests * _SEARCHES_A_TERM > _SUBSETS_BUDGET:
         return None
     single = replace(search, top=1, by_size=False)
     return lambda responses: single.choose_each(problem, responses, 2 * _SUBSETS_BUDGET // tests)
+
+
+def _within(moves: int, search: Stepwise, problem: Problem) -> Chooser:
+    """The walk, until it has made so many moves in all its calls together."""
+
+    def is_spent() -> bool:
+        nonlocal moves
+        moves -= 1
+        return moves < 0
+
+    def choose(responses: Floats) -> Bools | None:
+        chosen = search.choose_each(problem, responses, is_spent) if moves >= 0 else None
+        return chosen if moves >= 0 else None
+
+    return choose
