@@ -3,16 +3,19 @@
 import datetime as dt
 import pickle
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from dateutil import tz
 from helpers import close, same_tables
 
 import leastwise as lw
 from leastwise.design.conforming import unit_of
 from leastwise.formula.parser import parse_expression
+from leastwise.sources.types import zone_name
 
 ORDER = ["low", "mid", "high"]
 
@@ -111,9 +114,7 @@ def test_dates_times_and_zones_meet_on_one_footing(condition, rows):
     assert chosen(condition, **DAYS) == rows
 
 
-@pytest.mark.parametrize(
-    "zone", ["America/New_York", "dateutil/America/New_York", dt.timezone(dt.timedelta(hours=5.5))]
-)
+@pytest.mark.parametrize("zone", ["America/New_York", dt.timezone(dt.timedelta(hours=5.5))])
 def test_new_times_are_read_in_the_zone_of_the_fit(zone, tmp_path):
     times = pd.date_range("2024-03-09", periods=100, freq="h", tz=zone)
     fit = reloaded(lw.lm("y ~ t", pd.DataFrame({"t": times, "y": np.arange(100.0)})), tmp_path)
@@ -185,6 +186,10 @@ def test_long_integers_stay_apart(holder, chunked):
     assert lw.lm("y ~ 1", data, subset="id == 100000000000000011").nobs == 4
     assert lw.lm("y ~ 1", data, subset="id > 100000000000000027").nobs == 8
     assert lw.lm("y ~ 1", data, subset="id %in% c(1, 100000000000000011)").nobs == 8
+
+
+def test_zones_are_known_by_name():
+    assert zone_name(tz.gettz("America/New_York")) == zone_name(ZoneInfo("America/New_York")) == "America/New_York"
 
 
 def test_lists_keep_long_integers_and_offsets():
