@@ -71,25 +71,27 @@ class Position:
         shares = np.where(self.active[:, None], self.vectors @ responses, self.vectors @ residuals)[columns]
         gains[single] = shares * shares / np.where(short, np.inf, lengths)[columns, None]
         delicate[single] |= short[columns]
-        ranks, doubtful = widths.copy(), np.zeros(len(terms), dtype=bool)
+        df, doubtful = problem.widths[terms], np.zeros(len(terms), dtype=bool)
         pending = delicate | (widths > 1)
         if delicate.any():
             idle = single.nonzero()[0][self._is_idle(columns, lengths)]
-            gains[idle], ranks[idle], pending[idle] = 0, 0, False
+            gains[idle], df[idle], pending[idle] = 0, df[idle] - 1, False
         for at in pending.nonzero()[0]:
             basis = self._lost(terms[at]) if dropping[at] else self._gained(terms[at])
             if basis is None:
                 doubtful[at] = True
             else:
-                gains[at], ranks[at] = squares(basis.T @ (responses if dropping[at] else residuals)), basis.shape[1]
+                gains[at] = squares(basis.T @ (responses if dropping[at] else residuals))
+                if aliased := widths[at] - basis.shape[1]:
+                    df[at], delicate[at] = df[at] - aliased, True
         sign = np.where(dropping, 1, -1)
         now = squares(residuals)
         rss = now + sign[:, None] * gains
-        p = self.p - sign * (problem.widths[terms] - widths + ranks)
+        p = self.p - sign * df
         doubtful |= ((rss < _CLOSE * now) & (now > problem.rss_floor)).any(axis=1)
         for at in doubtful.nonzero()[0]:
             rss[at], p[at] = problem.measure_each(flipped(self.model, terms[at]), responses)
-        return np.maximum(rss, problem.rss_floor), p, delicate | doubtful | (ranks < widths)
+        return np.maximum(rss, problem.rss_floor), p, delicate | doubtful
 
     def _is_idle(self, columns: Ints, lengths: Floats) -> Bools:
         """Which of these columns, each a whole term, plainly leave the model's span as it is when they move."""
