@@ -42,7 +42,7 @@ def test_a_combination(clustered, options, level):
     close(found.row(0)[1:], want, 1e-7)
 
 
-@pytest.mark.parametrize("formula", ["y ~ a + b + g", "y ~ 0 + a + b", "y ~ a * b + I(a^2) + g"])
+@pytest.mark.parametrize("formula", ["y ~ a + b + g", "y ~ 0 + a + b", "y ~ I(a^2)", "y ~ a * b + I(a^2) + g"])
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_standardised_coefficients_are_those_of_z_scores(formula, weights):
     scores = SMALL | {name: stats.zscore(SMALL[name], ddof=1) for name in "ab"}

@@ -57,7 +57,7 @@ def test_a_column_that_costs_a_tenth_of_the_rows(gaps):
     assert all(words in notes for words in ("20 rows", "10%", "17 more")) if gaps == 20 else not notes
 
 
-@pytest.mark.parametrize("skewness", [1.49, 1.51])
+@pytest.mark.parametrize("skewness", [1.4999, 1.5001])
 @pytest.mark.parametrize(("least", "advice"), [(0, "log1p(x)"), (0.5, "log(x)"), (-0.01, None), (10, None)])
 def test_a_logarithm_is_advised_for_a_long_right_tail(skewness, least, advice):
     def tailed(dial):

@@ -89,3 +89,14 @@ def test_the_dot_takes_text_with_up_to_a_fifth_as_many_values_as_rows(levels):
     rows = np.arange(600)
     fit = lw.lm("y ~ .", {"y": np.sin(rows), "f": [f"k{row % levels}" for row in rows]})
     assert fit.df_residual == (480 if levels == 120 else 599)
+
+
+def test_the_dot_keeps_text_that_one_row_has():
+    fit = lw.lm("y ~ .", {"y": [1.0, 2, 4, 9], "f": [None, None, None, "seen"]}, na_action="indicator")
+    close(fit.fitted, [7 / 3, 7 / 3, 7 / 3, 9])
+
+
+@pytest.mark.parametrize(("weight", "fault"), [(-0.5, "negative"), (np.inf, "infinite")])
+def test_a_bad_weight_is_called_what_it_is(weight, fault):
+    with pytest.raises(lw.DataError, match=fault):
+        lw.lm("y ~ 1", {"y": [1.0, 2, 4]}, weights=[1, weight, 1])

@@ -1,5 +1,6 @@
 """The numbers that plots draw."""
 
+import dask.dataframe as dd
 import numpy as np
 import polars as pl
 import pytest
@@ -184,11 +185,12 @@ def test_the_end_of_a_path_is_marked_as_chosen():
 
 
 @pytest.mark.parametrize("n", [300, 4000])
-def test_rows_of_later_chunks_are_drawn_and_named_where_they_lie(n, chunked):
+@pytest.mark.parametrize("pieces", [pl.LazyFrame, lambda data: dd.from_dict(data, 3)], ids=["lazy", "Dask"])
+def test_rows_of_later_chunks_are_drawn_and_named_where_they_lie(n, pieces, chunked):
     chunked(n // 3)
     x, y = np.random.default_rng(0).normal(size=(2, n))
     y[[5, n - 5]] = 9, -12
-    fit = lw.lm("y ~ x", pl.DataFrame({"y": y, "x": x}).lazy())
+    fit = lw.lm("y ~ x", pieces({"y": y, "x": x}))
     axes, want = fit.plot("predictors").axes[0], np.array([x, fit.residuals])
     assert {"row 5", f"row {n - 5}"} <= {text.get_text() for text in axes.texts}
     for text in axes.texts:
