@@ -127,3 +127,8 @@ def test_a_logarithm_needs_a_fivefold_range(most, advised):
 def test_a_code_for_missing_is_a_round_end_far_from_the_rest(values, code):
     notes = notes_on(x=np.array(values, dtype=float))
     assert f"missing=[{code}]" in notes if code else "missing=" not in notes
+
+
+def test_a_recoded_factor_counts_its_gaps():
+    found = lw.explore({"y": [1, 2, 3, 4], "g": ["a", None, "b", "b"]}, "y ~ factor(g, levels = c('b', 'a'))")
+    assert found.summary["missing", "levels"].row(1) == (1, 2)

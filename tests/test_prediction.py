@@ -47,7 +47,7 @@ def test_an_aliased_fit_predicts_only_what_it_determines():
     matches(found, {"fit": [solve(matrix(["a"]), Y) @ [1, 3], None]})
 
 
-@pytest.mark.parametrize("response", ["log(y + a)", "sin(y)", "log(y + 1 + a)"])
+@pytest.mark.parametrize("response", ["log(y + a)", "sin(y)", "log(y + a + 1)"])
 def test_a_response_that_cannot_be_undone_is_refused(response):
     with pytest.raises(lw.LeastwiseError, match="cannot undo"):
         lw.lm(f"{response} ~ b", SMALL).predict(original_scale=True)

@@ -197,3 +197,8 @@ def test_a_p_value_near_underflow_keeps_its_digits():
     want = float(mpmath.betainc(1199 / 2, 40 / 2, 0, 1 / 3.25, regularized=True))
     assert 1e-300 < want < 1e-265
     close(found, want, 1e-10, 0)
+
+
+def test_a_move_to_a_nearly_perfect_fit_keeps_its_digits():
+    data = SMALL | {"y": np.array(SMALL["a"]) + 1e-7 * np.array(SMALL["d"])}
+    close(lw.step("y ~ a", data, direction="forward").path["rss"][1], rss_and_p(["a"], data)[0], 1e-6, 0)
