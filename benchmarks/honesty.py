@@ -1,6 +1,7 @@
 """Simulations of what stays true after a search. Every run is seeded by its design and its number."""
 
 import os
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -17,6 +18,28 @@ SEARCHES = {
     "both": lw.step,
     "best subsets": partial(lw.best_subsets, top=1),
 }
+SHAPES = {
+    "clusters": (300, 20),
+    "clusters, ignored": (300, 20),
+    "30 rows": (30, 10),
+    "more columns than rows": (50, 100),
+}
+DESIGNS = [
+    ("independent", "backward"),
+    ("independent", "best subsets"),
+    ("correlated", "forward"),
+    ("correlated", "best subsets"),
+    ("factors", "both"),
+    ("heavy tails", "best subsets"),
+    ("growing variance", "best subsets"),
+    ("clusters", "best subsets"),
+    ("clusters, ignored", "best subsets"),
+    ("rare levels", "best subsets"),
+    ("rare levels with nine times the variance", "best subsets"),
+    ("missed terms", "best subsets"),
+    ("30 rows", "best subsets"),
+    ("more columns than rows", "forward"),
+]
 
 
 def repeat(task, options):
@@ -34,26 +57,56 @@ def correlated(random, rows, columns, correlation):
 
 def draw(design, random, rows=ROWS):
     """Three true terms among twenty. With factors, x3, x5 and so on have three levels each."""
-    x = correlated(random, rows, CANDIDATES, 0.7 if design == "correlated" else 0)
+    return drawn(design, random, rows)[0]
+
+
+def drawn(design, random, rows=ROWS):
+    """The data, and the true terms' coefficients."""
+    rows, candidates = SHAPES.get(design, (rows, CANDIDATES))
+    x = correlated(random, rows, candidates, 0.7 if design in ("correlated", "missed terms") else 0)
+    errors, site = random.normal(size=rows), np.arange(rows) // 10
+    size = {"30 rows": 0.8, "more columns than rows": 1.0}.get(design, 0.45)
+    truth = dict.fromkeys(TRUE, size)
+    if design == "heavy tails":
+        errors = random.standard_t(3, rows) / np.sqrt(3)
+    elif design == "growing variance":
+        x[1::4] = np.exp(x[1::4]) / 2
+        errors *= np.sqrt(np.mean(x[1::4] ** 2, axis=0) / 1.85)
+    elif design.startswith("clusters"):
+        x[1::2] = 0.9 * random.normal(size=(candidates // 2, rows // 10))[:, site] + 0.44 * x[1::2]
+        errors = (errors + random.normal(size=rows // 10)[site]) / np.sqrt(2)
+    elif design == "missed terms":
+        truth |= dict.fromkeys(["x10", "x13", "x16"], 0.12)
     data = {f"x{place}": column for place, column in enumerate(x)}
-    mean = 0.45 * (x[0] + x[3] + x[6])
+    mean = sum(value * data[term] for term, value in truth.items())
     if design == "factors":
         for place in range(3, CANDIDATES, 2):
             data[f"x{place}"] = np.array(["low", "middle", "high"])[np.digitize(x[place], [-0.43, 0.43])]
         mean = 0.45 * (x[0] + x[6]) + 1.0 * (data["x3"] == "high")
-    return {**data, "y": mean + random.normal(size=rows)}
+        truth |= {"x3low": -1.0, "x3middle": -1.0}
+    elif design.startswith("rare levels"):
+        for place in range(5, CANDIDATES, 4):
+            rare = random.permutation(rows)[:6]
+            data[f"x{place}"] = np.where(x[place] > 0, "a", "b")
+            data[f"x{place}"][rare] = list("cddeee")
+            errors[rare] *= 3 if design.endswith("variance") else 1
+    return {**data, "y": mean + errors}, truth
 
 
 def one_search(design, search, seed):
-    """Counts of terms tested, then significant by each p-value, for noise, true and stand-in terms."""
-    tests = SEARCHES[search]("y ~ .", draw(design, np.random.default_rng(seed)), criterion="aic").tests()
-    assert tests["p_conditional"].null_count() == 0
-    hits = np.column_stack(
-        (np.ones(tests.height), tests.select("p_naive", "p_conditional", "p_value").to_numpy() < 0.05)
-    )
-    true = tests["term"].is_in(TRUE).to_numpy()
-    whole, others = true.sum() == len(TRUE), hits[~true].sum(axis=0)
-    return np.array([others * whole, hits[true].sum(axis=0), others * (not whole), [whole] * 4])
+    """Counts: noise terms tested, and significant by each p; true terms, and found; intervals, and those that cover."""
+    data, truth = drawn(design, np.random.default_rng(seed))
+    cluster = np.arange(len(data["y"])) // 10 if design == "clusters" else None
+    with warnings.catch_warnings(action="ignore"):
+        chosen = SEARCHES[search]("y ~ .", data)
+    tests, table = chosen.tests(cluster), chosen.tidy(cluster=cluster)
+    noise = [row for row in tests.to_dicts() if not truth.keys() & {row["term"], *row["twins"]}]
+    found = tests.filter(tests["term"].is_in(TRUE))["p_value"] < 0.05
+    twinned = {row["term"] for row in tests.to_dicts() if row["twins"]}
+    intervals = [row for row in table.to_dicts() if row["term"] not in twinned]
+    covered = sum(row["conf_low"] <= truth.get(row["term"], 0) <= row["conf_high"] for row in intervals)
+    false = [sum(row[name] < 0.05 for row in noise) for name in ("p_naive", "p_value")]
+    return [len(noise), *false, len(TRUE), found.sum(), len(intervals), covered]
 
 
 def rate(hits, totals):
@@ -65,30 +118,13 @@ def rate(hits, totals):
 
 
 def false_findings(options):
-    header(
-        "Design",
-        "Search",
-        "Runs with every true term",
-        "Noise: `p_naive`",
-        "Noise: `p_conditional`",
-        "Noise: `p_value`",
-        "Power of `p_value`",
-        "Stand-ins: `p_value`",
-    )
-    for design in ("independent", "correlated", "factors"):
-        for search in SEARCHES:
-            noise, true, stand_ins, whole = np.array(repeat(partial(one_search, design, search), options)).transpose(
-                1, 2, 0
-            )
-            power = true[3].sum() / (len(TRUE) * options.runs)
-            row(
-                design,
-                search,
-                int(whole[0].sum()),
-                *(rate(hits, noise[0]) for hits in noise[1:]),
-                f"{power:.0%}",
-                rate(stand_ins[3], stand_ins[0]),
-            )
+    header("Design", "Search", "Noise terms chosen", "Called real by `p_naive`", "By `p_value`", "Power", "Coverage")
+    for design, search in DESIGNS:
+        noise, naive, false, true, found, intervals, covered = np.array(
+            repeat(partial(one_search, design, search), options)
+        ).T
+        power = f"{found.sum() / true.sum():.0%}"
+        row(design, search, noise.sum(), rate(naive, noise), rate(false, noise), power, rate(covered, intervals))
 
 
 def one_adjustment(rows, controls, confounders, on_treatment, on_response, seed):

@@ -11,5 +11,7 @@ def same_tables(got, want, rtol=1e-8):
         left, right = got[name].to_numpy(), want[name].to_numpy()
         if right.dtype.kind in "fi":
             close(left, right, rtol)
+        elif name == "twins":
+            assert list(map(list, left)) == list(map(list, right))
         else:
             assert [v if v == v else None for v in left.tolist()] == [v if v == v else None for v in right.tolist()]

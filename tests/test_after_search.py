@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from helpers import close
 from reference import SMALL, N, matches, p_to_drop, random_data, rss_and_p, small_frame
-from scipy import stats
 
 import leastwise as lw
 
@@ -33,40 +32,6 @@ def test_a_share_is_held_out_to_the_nearest_row(share, count):
     assert found.fit.nobs == held.sum() == count
     close(found.path["rss"][0], rss_and_p(["a"], small_frame().filter(~held).to_dict(as_series=False))[0])
     assert (np.isnan(lw.step("y ~ a", SMALL, holdout=share, seed=1).fit.residuals) == held).any()
-
-
-@pytest.mark.parametrize("search", [lw.step, lw.best_subsets])
-@pytest.mark.parametrize("slope", [0.3, 5])
-def test_one_candidate_has_a_closed_form(search, slope):
-    """AIC keeps a lone term when RSS falls by exp(-2/n), so the conditional p is a ratio of two tails."""
-    random, n = np.random.default_rng(1), 100
-    x = random.normal(size=n)
-    tests = search("y ~ x", {"y": slope * x + random.normal(size=n), "x": x}).tests()
-    close(tests["p_conditional"], tests["p_naive"] / stats.f.sf(np.expm1(2 / n) * (n - 2), 1, n - 2), 2e-3, 0)
-
-
-def test_conditional_p_matches_turning_the_data_itself():
-    data, largest = random_data(4), "y ~ a + b + c + g"
-    found = lw.step(largest, data)
-    test = found.tests().sort("p_naive").row(-1, named=True)
-    rest, whole = found.fit.residuals, found.fit.update(f". ~ . - {test['term']}").residuals
-    part, left = whole - rest, found.fit.df_residual
-    tails = (np.arange(400) + 0.5) / 400
-    kept = []
-    for share in stats.beta.ppf(tails, left / 2, test["df"] / 2):
-        turned = np.sqrt(1 - share) * part / np.linalg.norm(part) + np.sqrt(share) * rest / np.linalg.norm(rest)
-        y = data["y"].to_numpy() - whole + np.linalg.norm(whole) * turned
-        kept.append(lw.step(largest, data.with_columns(y=y)).terms == found.terms)
-    close(test["p_conditional"], test["p_naive"] / np.mean(kept), 0.05)
-
-
-def test_a_costly_search_falls_back_on_the_bound(birds, monkeypatch):
-    monkeypatch.setattr("leastwise.selection.honest._STEPWISE_BUDGET", 1)
-    found = lw.step("body_mass_g ~ .", birds)
-    tests = found.tests()
-    assert tests["p_conditional"].is_null().all()
-    close(tests["p_value"], np.minimum(1, 10 * 7 * 2**6 * tests["p_naive"].to_numpy()))
-    assert "too costly" in " ".join(found.summary(tests=True).split())
 
 
 def test_a_holdout_hides_its_rows_from_the_search(birds):

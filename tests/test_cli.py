@@ -34,7 +34,11 @@ def run(*words, status=0, **more):
             "robust errors (HC3)",
             {"coefficients", "glance", "diagnostics"},
         ),
-        (["select", DATA, "body_mass_g ~ ."], "adjusted p", {"formula", "terms", "score", "models", "tests"}),
+        (
+            ["select", DATA, "body_mass_g ~ ."],
+            "adjusted",
+            {"coefficients", "formula", "terms", "score", "models", "tests"},
+        ),
         (["select", DATA, "body_mass_g ~ .", "--method", "both", "--trace"], "Step 2", {"path", "trace"}),
         (["compare", DATA, MODEL, "body_mass_g ~ .", "--folds", "year"], "by year", {"models", "cross_validation"}),
         (["adjust", DATA, "log(body_mass_g) ~ sex", "--controls", "species"], "+17.", {"coefficients", "controls"}),

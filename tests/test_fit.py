@@ -175,6 +175,30 @@ def test_a_model_of_format_1_opens_whole():
         saved.augment()
 
 
+def test_a_searched_model_of_format_1_is_still_known_to_be_one(tmp_path):
+    saved = lw.load(Path(__file__).parent / "fixtures" / "searched_format_1.json")
+    saved.save(tmp_path / "again.json")
+    for fit in (saved, lw.load(tmp_path / "again.json"), saved.update(". ~ . - sex")):
+        assert sum("A search chose these terms" in note for note in fit.notes) == 1
+        assert "***" not in lw.coefficient_table(fit).text().split("Response")[0]
+
+
+def test_format_1_opens_where_coding_and_level_names_have_changed():
+    saved = lw.load(Path(__file__).parent / "fixtures" / "recoded_format_1.json")
+    birds = lw.example().with_columns(dose=(pl.col("year") - 2006).cast(pl.Float32) / 10)
+    fresh = lw.lm(saved.formula, birds)
+    same_tables(saved.tidy(), fresh.tidy())
+    same_tables(saved.predict(birds), fresh.predict())
+
+
+def test_a_model_of_format_2_opens_whole():
+    saved = lw.load(Path(__file__).parent / "fixtures" / "model_format_2.json")
+    fresh = lw.lm(saved.formula, "example:penguins", na_action="indicator")
+    same_tables(saved.tidy(), fresh.tidy())
+    same_tables(saved.predict("example:penguins", "prediction"), fresh.predict(interval="prediction"))
+    assert saved.notes == fresh.notes
+
+
 def test_an_edited_or_later_model_is_refused(tmp_path):
     path = tmp_path / "model.json"
     lw.lm("y ~ x", SMALL).save(path)

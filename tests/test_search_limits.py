@@ -10,7 +10,6 @@ from leastwise.core.rank import decompose
 from leastwise.search.moves import Position
 from leastwise.search.subsets import rounds, run, runtime, seeds
 from leastwise.search.subsets import search as subsets
-from leastwise.selection import honest
 
 SEARCHES = [lw.step, lw.best_subsets]
 
@@ -153,14 +152,19 @@ def test_aliased_columns_are_found_across_panels(rows):
     np.testing.assert_allclose(found.rss, ((y - x[:, kept] @ estimates) ** 2).sum(axis=0), atol=1e-9)
 
 
-def test_tests_fall_back_on_the_bound_when_their_budget_runs_out(monkeypatch):
-    data = noise(40, 8)
-    data["y"] = data["y"] + 0.4 * sum(data[f"x{j}"] for j in range(6))
-    whole = lw.step("y ~ .", data).tests()
-    monkeypatch.setattr(honest, "_STEPWISE_BUDGET", 300_000 * 60)
-    monkeypatch.setattr(honest, "_WALKS_A_TERM", 0)
-    part = lw.step("y ~ .", data).tests()
-    done = ~np.isnan(np.asarray(part["p_conditional"], dtype=float))
-    assert done.any() and not done.all()
-    np.testing.assert_array_equal(np.asarray(part["p_value"])[done], np.asarray(whole["p_value"])[done])
-    assert (np.asarray(part["p_value"]) >= np.asarray(whole["p_value"])).all()
+def test_the_cache_notices_a_constant_from_another_folder(monkeypatch):
+    from leastwise.search.subsets import descent, native
+
+    before = native.fingerprint()
+    monkeypatch.setattr(descent, "TIE", 1e-3)
+    assert native.fingerprint() != before
+
+
+def test_a_failure_to_compile_is_explained(monkeypatch):
+    def fail(function):
+        raise KeyError("_nrt")
+
+    monkeypatch.setattr("leastwise.search.subsets.native.compiled", fail)
+    monkeypatch.setattr(runtime, "_compiled", {})
+    with pytest.raises(lw.LeastwiseError, match=r"could not be compiled .*_nrt.* use step"):
+        lw.best_subsets("y ~ .", noise(200, 40))

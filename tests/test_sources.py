@@ -21,9 +21,6 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import leastwise as lw
-from leastwise.analysis.robust import notes_on_errors, uncertainty_of
-from leastwise.model.fitted import fit as fitted
-from leastwise.model.specification import specify
 from leastwise.sources.opening import open_source
 from leastwise.sources.source import Request, RowTask
 
@@ -300,7 +297,8 @@ def test_a_forked_worker_answers_or_says_to_spawn():
 
 
 def test_an_empty_robust_error_is_explained():
-    model = fitted(specify("y ~ g", {"y": [1, 2, 4, 3, 9], "g": list("aabbc")}))
-    (note,) = notes_on_errors(model, uncertainty_of(model, "HC3"))
-    assert "error for gc: it rests on a row of leverage 1" in note
-    assert not notes_on_errors(model, uncertainty_of(model))
+    fit = lw.lm("y ~ g", {"y": [1, 2, 4, 3, 9], "g": list("aabbc")})
+    with pytest.warns(UserWarning, match="error for gc: it rests on a row of leverage 1"):
+        fit.tidy(vcov="HC3")
+    assert "No robust standard error" in fit.summary(vcov="HC2")
+    assert "No robust standard error" not in fit.summary()

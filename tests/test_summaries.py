@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from helpers import close
-from reference import SMALL, N, R, W, each_model, fit_of, matrix, rss_and_p, solve
+from reference import SMALL, N, R, W, each_model, fit_of, matrix
 from scipy import stats
 
 import leastwise as lw
@@ -71,15 +71,15 @@ def test_an_exploration_prints_its_table():
 
 def test_a_searched_model_gets_no_stars(birds):
     fit = lw.lm("body_mass_g ~ sex", birds)
-    row = next(line for line in lw.coefficient_table([fit, lw.step(fit)]).text().splitlines() if "sexmale" in line)
+    row = next(line for line in lw.coefficient_table([fit, lw.step(fit).fit]).text().splitlines() if "sexmale" in line)
     assert row.split() == ["sexmale", "683***", "683"]
 
 
-def test_a_terms_own_r_squared_in_a_large_chosen_model():
-    x, noise = np.random.default_rng(0).normal(size=(2, 700))
+def test_a_large_chosen_model_shows_its_clearest_terms():
+    x, z, noise = np.random.default_rng(0).normal(size=(3, 700))
     level = np.arange(700) % 70
-    data = {"y": 2 * x + level % 5 + noise, "x": x, "f": [f"k{each:02}" for each in level]}
-    rss = {terms: rss_and_p(terms, data)[0] for terms in ("", "f", "xf")}
-    want = [1, solve(matrix("xf", data), data["y"])[1], (rss["f"] - rss["xf"]) / rss[""]]
-    text = str(lw.step("y ~ x + f", data)).split("Chosen model")[1]
-    close(numbers_after(" x ", text.split("y ~ x + f")[1], 3), want, 1e-3)
+    data = {"y": 0.3 * z + 2 * x + level % 5 + noise, "z": z, "x": x, "f": [f"k{each:02}" for each in level]}
+    for tests in (True, False):
+        lines = lw.step("y ~ z + x + f", data).summary(tests=tests).split("clearest first")[1].splitlines()[1:4]
+        assert [line.split()[0] for line in lines] == ["x", "f", "z"]
+        close(float(lines[0].split()[1]), lw.lm("y ~ z + x + f", data).coef["x"], 1e-3)

@@ -1,4 +1,4 @@
-"""The Box-Cox power of the response, by profile likelihood.
+"""Box and Cox's (1964) power of the response, by profile likelihood.
 
 One pass gives the likelihood on a whole grid of powers. The grid widens or narrows until it frames the
 interval, and a spline through it gives the peak and the two ends.

@@ -7,21 +7,24 @@ import numpy as np
 
 from leastwise.analysis.curvature import remedies
 from leastwise.analysis.evidence import Evidence, Extremes, gather
+from leastwise.analysis.vif import UNCENTRED, inflation_table
 from leastwise.core.arrays import Floats, squares
 from leastwise.core.distributions import chi_squared_p_value, f_test, t_p_value
 from leastwise.errors import counted, listed
 from leastwise.formula.syntax import column, quoted
 from leastwise.model.fitted import Fitted
-from leastwise.model.goodness import UNCENTRED, inflation_table
 from leastwise.sources.tables import Columns
 
 _LEVEL = 0.01  # five tests share about 5%
-_CURVE_SHARE = 0.02
+_USUAL_LEVEL = 0.05
 _HINT_ROWS = 100_000
-_VARIANCE_SWING = 0.3
+_ROWS_FOR_LARGE_SAMPLE_TESTS = 200
+# The sizes at which a departure matters.
+_CURVE_SHARE = 0.02  # of the residual variation
+_VARIANCE_SWING = 0.3  # the standard deviation of the fitted variance, over its mean
 _SKEWNESS, _KURTOSIS = 0.5, 1.0
 _CORRELATION = 0.1
-_OUTLIER_SHARE = 0.01
+_OUTLIER_SHARE = 0.01  # of the residual variation
 _COOKS, _LEVERAGE, _VIF = 1.0, 0.5, 5.0
 
 
@@ -36,8 +39,8 @@ def _untestable(reason: str) -> Verdict:
     return Verdict(np.nan, np.nan, None, f"Cannot be checked: {reason}.")
 
 
-def checks_table(fitted: Fitted) -> Columns:
-    regression, evidence = fitted.regression, gather(fitted)
+def checks_table(fitted: Fitted, evidence: Evidence | None = None) -> Columns:
+    regression, evidence = fitted.regression, evidence or gather(fitted)
     blank = None
     if regression.is_perfect or regression.df_residual < 2:
         blank = _untestable("the fit is perfect" if regression.is_perfect else "there are too few rows")
@@ -67,6 +70,7 @@ def _code(text: str) -> str:
 
 
 def _linearity(fitted: Fitted, evidence: Evidence) -> Verdict:
+    """Ramsey's (1969) RESET: an F test of adding the squares and cubes of the fitted values."""
     curves, on_basis = evidence.sums["curves"], evidence.sums["curves_on_basis"][:, :2]
     gain, df = _explained(curves[:2, :2] - on_basis.T @ on_basis, curves[:2, 2], curves.diagonal()[:2])
     left = fitted.regression.df_residual - df
@@ -80,7 +84,7 @@ def _linearity(fitted: Fitted, evidence: Evidence) -> Verdict:
     bends = [
         remedy
         for remedy in (remedies(fitted)[:3] if not ok or fitted.n <= _HINT_ROWS else [])
-        if remedy.share > _CURVE_SHARE and f_test(remedy.share, 1, 1 - remedy.share, left + df - 1)[1] < 0.05
+        if remedy.share > _CURVE_SHARE and f_test(remedy.share, 1, 1 - remedy.share, left + df - 1)[1] < _USUAL_LEVEL
     ]
     terms = listed(f"{remedy.term} ({remedy.share:.0%})" for remedy in bends)
     mends = " or ".join(
@@ -97,7 +101,7 @@ def _linearity(fitted: Fitted, evidence: Evidence) -> Verdict:
 def _excuse(p_value: float) -> str:
     if p_value < _LEVEL:
         return "which is too little to matter"
-    return "which chance can explain" if p_value >= 0.05 else "which is only weak evidence among so many checks"
+    return "which chance can explain" if p_value >= _USUAL_LEVEL else "which is only weak evidence among so many checks"
 
 
 def _transform(fitted: Fitted, evidence: Evidence) -> str:
@@ -109,6 +113,7 @@ def _transform(fitted: Fitted, evidence: Evidence) -> str:
 
 
 def _constant_variance(fitted: Fitted, evidence: Evidence) -> Verdict:
+    """The Breusch-Pagan test, in Koenker's (1981) form: n R² of the squared residuals on the model's columns."""
     products, n = evidence.sums["drivers"], fitted.n
     centred = (products - np.outer(products[0], products[0]) / n)[1:, 1:]
     gain, df = _explained(centred[:-1, :-1], centred[:-1, -1], products.diagonal()[1:-1])
@@ -131,6 +136,7 @@ def _constant_variance(fitted: Fitted, evidence: Evidence) -> Verdict:
 
 
 def _normality(fitted: Fitted, evidence: Evidence) -> Verdict:
+    """Shapiro and Wilk's (1965) test; on more rows than it allows, Jarque and Bera's (1980)."""
     n = fitted.n
     mean, second, third, fourth = evidence.sums["moments"] / n
     variance = second - mean**2
@@ -155,11 +161,14 @@ def _normality(fitted: Fitted, evidence: Evidence) -> Verdict:
             f"skewed to the {'right' if skewness > 0 else 'left'}",
             _transform(fitted, evidence),
         )
-    harm = "Prediction intervals will be off" + (", though tests hold with this many rows" if n >= 200 else "")
+    harm = "Prediction intervals will be off" + (
+        ", though tests hold with this many rows" if n >= _ROWS_FOR_LARGE_SAMPLE_TESTS else ""
+    )
     return Verdict(statistic, p_value, False, f"The residuals are {shape} ({size}). {harm}. {advice}")
 
 
 def _independence(fitted: Fitted, evidence: Evidence) -> Verdict:
+    """The Breusch-Godfrey test at lag 1 (Breusch, 1978; Godfrey, 1978), with a zero before the first residual."""
     lagged, total = evidence.sums["lagged"], evidence.sums["moments"][1]
     remainder = total - evidence.last**2 - lagged[:-1] @ lagged[:-1]
     if remainder <= 1e-11 * total:
@@ -178,11 +187,11 @@ def _independence(fitted: Fitted, evidence: Evidence) -> Verdict:
     return Verdict(statistic, p_value, False, f"{size}. {advice}")
 
 
-def _named(fitted: Fitted, extremes: Extremes, above: float) -> tuple[str, str]:
+def _named(fitted: Fitted, evidence: Evidence, extremes: Extremes, above: float) -> tuple[str, str]:
     """The rows past a threshold (or else the first) with their values, and code to refit without the first."""
     source = fitted.rows.source
     count = max(int(np.count_nonzero(extremes.values > above)), 1)
-    labels = source.labels(extremes.rows[:count].tolist())
+    labels = [evidence.labels[row] for row in extremes.rows[:count].tolist()]
     condition = f"np.arange({source.size}) != {extremes.rows[0]}"
     if (name := source.label_column) and name in source.identifiers and not labels[0].startswith("row "):
         condition = _code(f"{column(name).text} != {quoted(labels[0], chr(39))}")
@@ -191,25 +200,31 @@ def _named(fitted: Fitted, extremes: Extremes, above: float) -> tuple[str, str]:
 
 
 def _outliers(fitted: Fitted, evidence: Evidence) -> Verdict:
+    """The largest externally studentised residual, with a Bonferroni p-value."""
     extremes, left = evidence.extremes["studentised"], fitted.regression.df_residual - 1
     p_values = np.minimum(fitted.n * t_p_value(extremes.values, left), 1)
-    gross = (p_values < 0.05) & (extremes.values**2 / (left + extremes.values**2) > _OUTLIER_SHARE)
-    rows, refit = _named(fitted, extremes, extremes.values[gross].min(initial=np.inf) * (1 - 1e-12))
+    gross = (p_values < _USUAL_LEVEL) & (extremes.values**2 / (left + extremes.values**2) > _OUTLIER_SHARE)
+    rows, refit = _named(fitted, evidence, extremes, extremes.values[gross].min(initial=np.inf) * (1 - 1e-12))
     detail = f"Furthest from the fit, in standard deviations: {rows}"
     if gross[0]:
         detail += f". Check the data, and compare with {refit}."
     else:
-        detail += ", which chance can explain." if p_values[0] >= 0.05 else ", too little to matter among so many rows."
+        detail += (
+            ", which chance can explain."
+            if p_values[0] >= _USUAL_LEVEL
+            else ", too little to matter among so many rows."
+        )
     return Verdict(extremes.values[0], p_values[0], not gross[0], detail)
 
 
 def _influence(fitted: Fitted, evidence: Evidence) -> Verdict:
+    """Cook's (1977) distance."""
     extremes = evidence.extremes["cooks"]
     if evidence.sums["pinned"]:
         return Verdict(extremes.values.max(initial=0), np.nan, False, _pinned(fitted, evidence))
     if not len(extremes.values):
         return _untestable("the model has no coefficients")
-    rows, refit = _named(fitted, extremes, _COOKS)
+    rows, refit = _named(fitted, evidence, extremes, _COOKS)
     if extremes.values[0] <= _COOKS:
         return Verdict(extremes.values[0], np.nan, True, f"No row sways the fit. Largest Cook's distance: {rows}.")
     detail = f"Cook's distance is above 1 for {rows}, so the estimates depend on it. Compare with {refit}."
@@ -219,7 +234,7 @@ def _influence(fitted: Fitted, evidence: Evidence) -> Verdict:
 def _pinned(fitted: Fitted, evidence: Evidence) -> str:
     """A row of leverage 1 has no Cook's distance: without it, some coefficient has no estimate at all."""
     regression, count, rows = fitted.regression, int(evidence.sums["pinned"]), evidence.extremes["hat"].rows
-    labels = fitted.rows.source.labels(rows[:count].tolist())
+    labels = [evidence.labels[row] for row in rows[:count].tolist()]
     named = listed([*labels, *[f"{count - len(labels)} more"] * (count > len(labels))])
     shares = evidence.sums["pinned_shares"] / squares(regression.spread, axis=1)
     decided = regression.kept[np.argsort(-shares, kind="stable")[:count]]
@@ -233,9 +248,10 @@ def _pinned(fitted: Fitted, evidence: Evidence) -> str:
 
 
 def _leverage(fitted: Fitted, evidence: Evidence) -> Verdict:
+    """Hoaglin and Welsch's (1978) rule: a hat value over twice the average."""
     extremes, count = evidence.extremes["hat"], int(evidence.sums["high_leverage"])
     usual = 2 * fitted.regression.p / fitted.n
-    rows, refit = _named(fitted, extremes, limit := max(_LEVERAGE, usual))
+    rows, refit = _named(fitted, evidence, extremes, limit := max(_LEVERAGE, usual))
     detail = f"Leverage is over twice the average ({usual:.2g}) in {counted(count, 'row')}."
     if extremes.values[0] <= limit:
         return Verdict(count, np.nan, True, f"{detail} The highest is {rows}.")
@@ -243,6 +259,7 @@ def _leverage(fitted: Fitted, evidence: Evidence) -> Verdict:
 
 
 def _collinearity(fitted: Fitted) -> Verdict:
+    """Fox and Monette's (1992) generalised variance inflation, per degree of freedom."""
     table = inflation_table(fitted)
     vif = np.nan_to_num(table["vif_per_df"], nan=1, posinf=np.inf)
     if not len(vif):

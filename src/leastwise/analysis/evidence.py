@@ -1,6 +1,6 @@
 """All that the model checks need from the rows, gathered in one pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -41,6 +41,7 @@ class Evidence:
     first: Floats  # the first row's q, then its e
     last: float  # the last row's e
     residuals: Floats  # all of them, if they are few
+    labels: dict[int, str] = field(default_factory=dict)  # of the extreme rows
 
     def merge(self, other: "Evidence") -> "Evidence":
         sums: dict[str, Floats] = {name: value + other.sums[name] for name, value in self.sums.items()}
@@ -54,7 +55,9 @@ def gather(fitted: Fitted) -> Evidence:
     system, effects = regression.system, regression.qr.effects[:, 0]
     centre = float(effects[0] / regression.qr.factor[0, 0]) if system.intercept else 0.0
     spread = float(np.sqrt(regression.explained)) / (system.lengths[0] if system.intercept else np.sqrt(fitted.n))
-    return over_blocks(fitted, partial(_evidence, centre, spread or 1.0), Evidence.merge, placed=True)
+    found = over_blocks(fitted, partial(_evidence, centre, spread or 1.0), Evidence.merge, placed=True)
+    rows = sorted({row for extremes in found.extremes.values() for row in extremes.rows.tolist()})
+    return replace(found, labels=dict(zip(rows, fitted.rows.source.labels(rows), strict=True)))
 
 
 def _evidence(centre: float, spread: float, block: Block) -> Evidence:

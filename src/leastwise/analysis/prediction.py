@@ -57,8 +57,8 @@ def predictions(fitted: Fitted, new: Source | None, question: Question, output: 
         if name not in source.names:
             user = "keep names" if name in question.keep else "The model needs"
             raise DataError(f"{user} a column {name!r}, which the new data lacks. {suggestion(name, source.names)}")
-    for note in new.notes if new else ():
-        if "left out" in note and "column" not in note:
+    for note, kind in new.notes.items() if new else ():
+        if kind.drops_lines:
             warnings.warn(f"{note} There are no predictions for them.", stacklevel=3)
     task = RowTask(request, predictor, question.names, keep=question.keep)
     table = source.per_row(task, output, lazy, fitted.input_paths)

@@ -1,4 +1,4 @@
-"""Each row's residual, leverage and influence, in closed form."""
+"""Each row's residual, leverage and influence, in closed form (Belsley, Kuh and Welsch, 1980)."""
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +22,8 @@ from leastwise.sources.source import RowTask
 from leastwise.sources.tables import Columns
 
 T = TypeVar("T")
+# Quartiles of more streamed rows than this would cost a summary several more reads of the data.
+_QUARTILE_ROWS = 500_000
 AUGMENTED = {
     ".fitted": "fitted",
     ".resid": "residuals",
@@ -187,12 +189,16 @@ def row_values(fitted: Fitted, measure: str) -> Floats:
     return values
 
 
-def residual_quantiles(fitted: Fitted, probabilities: Sequence[float], measure: str = "pearson") -> Floats:
-    passes = viewed(partial(over_blocks, fitted), lambda block: [getattr(block, measure)])
-    found: Floats = quantiles(passes, 1, probabilities)[0]
+def residual_quartiles(fitted: Fitted) -> Floats | None:
+    """With the least and the greatest. None where there are none to speak of, or they would cost too much."""
+    rows = fitted.held_rows
+    if not rows or not fitted.regression.df_residual or (rows.source.streamed and fitted.n > _QUARTILE_ROWS):
+        return None
+    passes = viewed(partial(over_blocks, fitted), lambda block: [block.pearson])
+    found: Floats = quantiles(passes, 1, (0, 0.25, 0.5, 0.75, 1))[0]
     return found
 
 
 def press(fitted: Fitted) -> float:
-    """The sum of squared leave-one-out errors; NaN if a row has leverage 1."""
+    """Allen's (1974) sum of squared leave-one-out errors; NaN if a row has leverage 1."""
     return over_blocks(fitted, lambda block: float(np.sum((block.pearson / block.freedom) ** 2)), float.__add__)

@@ -1,8 +1,8 @@
 """Sandwich covariances: for unequal variances, and for clusters."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,46 +12,22 @@ from leastwise.analysis.residuals import Block, over_blocks, summed
 from leastwise.core.arrays import Floats, squares
 from leastwise.core.threads import check_polars_usable
 from leastwise.design.rows import Values
-from leastwise.errors import DataError, LeastwiseError, check_choice, listed
+from leastwise.errors import DataError
 from leastwise.model.coefficients import Uncertainty
 from leastwise.model.fitted import Fitted
 from leastwise.sources.chunk import BadRow
 from leastwise.sources.columns import Coded, as_factor, gaps_in, label_of, take
 
-COVARIANCES = ("classical", "HC0", "HC1", "HC2", "HC3")
 
-
-def uncertainty_of(fitted: Fitted, vcov: str = "classical", cluster: Any = None) -> Uncertainty:
-    if vcov == "classical" and cluster is None:
-        return Uncertainty.classical(fitted)
-    vcov = vcov.upper() if isinstance(vcov, str) and vcov.upper() in COVARIANCES else vcov
-    check_choice("vcov", vcov, COVARIANCES)
+def heteroskedastic(fitted: Fitted, kind: str) -> Uncertainty:
+    """White's (1980) HC0, or MacKinnon and White's (1985) HC1 to HC3."""
     regression = fitted.regression
-    if cluster is not None and vcov not in ("classical", "HC1"):
-        raise LeastwiseError(f"Clustered errors have their own correction, and cannot be {vcov}. Leave out vcov.")
-    if not regression.df_residual or regression.is_perfect:
-        return Uncertainty.classical(fitted)
-    if cluster is not None:
-        return _clustered(fitted, Values.of(cluster, fitted.rows.source, "cluster"))
-    meat, pinned = summed(fitted, partial(_meat, vcov))
-    root = _sandwich(fitted, meat * (fitted.n / regression.df_residual if vcov == "HC1" else 1))
+    meat, pinned = summed(fitted, partial(_meat, kind))
+    root = _sandwich(fitted, meat * (fitted.n / regression.df_residual if kind == "HC1" else 1))
     # A row of leverage 1 has no residual to show its variance, so whatever rests on it has no standard error.
     spread = regression.spread
     root[np.sum(spread @ pinned * spread, axis=1) > 1e-9 * squares(spread, axis=1)] = np.nan
     return Uncertainty(root, regression.df_residual)
-
-
-def notes_on_errors(fitted: Fitted, uncertainty: Uncertainty) -> list[str]:
-    """Why some standard errors are empty, where the classical ones are not."""
-    regression = fitted.regression
-    empty = [fitted.design.names[place] for place in regression.kept[np.isnan(uncertainty.root).any(axis=1)]]
-    if not empty or not regression.df_residual:
-        return []
-    return [
-        f"No robust standard error for {listed(empty)}: {'it rests' if len(empty) == 1 else 'each rests'} on a row of "
-        "leverage 1, such as a level's only row, whose residual is 0 whatever its variance. Pool rare levels with "
-        "lump(), or use the classical errors."
-    ]
 
 
 def _meat(vcov: str, block: Block) -> Floats:
@@ -100,7 +76,7 @@ def _by_label(labels: pl.Series, scores: Floats) -> _Scores:
     return _Scores([(distinct, sums)])
 
 
-def _cluster_scores(cluster: Values, block: Block) -> _Scores:
+def _cluster_scores(cluster: Values, terms: Callable[[Block], Floats], block: Block) -> _Scores:
     labels = take(cluster.within(block.strips.frame), block.span)
     if (gaps := gaps_in(labels)).any():
         advice = ". Fill it in, or leave such rows out with subset=."
@@ -108,14 +84,21 @@ def _cluster_scores(cluster: Values, block: Block) -> _Scores:
     if not isinstance(labels, Coded) and labels.dtype == object:
         labels = as_factor(labels)
     series = pl.Series(labels.labels).gather(labels.codes) if isinstance(labels, Coded) else pl.Series(labels + 0.0)
-    return _by_label(series, block.basis * block.pearson)
+    return _by_label(series, terms(block))
 
 
-def _clustered(fitted: Fitted, cluster: Values) -> Uncertainty:
+def sums_by_cluster(fitted: Fitted, cluster: Values, terms: Callable[[Block], Floats]) -> Floats:
+    """`terms` gives a column for each row, and the result has one for each cluster."""
     check_polars_usable()
-    sums = over_blocks(fitted, partial(_cluster_scores, cluster), _Scores.merge, [cluster]).summed().runs[0][1]
-    groups = sums.shape[1]
-    if groups < 2:
+    sums = over_blocks(fitted, partial(_cluster_scores, cluster, terms), _Scores.merge, [cluster]).summed().runs[0][1]
+    if sums.shape[1] < 2:
         raise DataError(f"Clustered errors need at least two clusters, but {cluster.name} has one value.")
+    return sums
+
+
+def clustered(fitted: Fitted, cluster: Values) -> Uncertainty:
+    """Liang and Zeger's (1986) sandwich, with the small-sample factor that Stata uses."""
+    sums = sums_by_cluster(fitted, cluster, lambda block: block.basis * block.pearson)
+    groups = sums.shape[1]
     correction = groups / (groups - 1) * (fitted.n - 1) / fitted.regression.df_residual
     return Uncertainty(_sandwich(fitted, correction * sums @ sums.T), groups - 1)

@@ -37,7 +37,7 @@ def averaged(design: Design, strips: Strips, rows: Ints, counts: Mapping[str, In
 
 def nearest_determined(regression: Regression, columns: Floats) -> Floats:
     """The shifted columns of some rows, moved to the nearest rows that the fit determines."""
-    return _projected(columns, _null_space(regression), _variation(regression.system)[0])
+    return _projected(columns, regression.null_space, _variation(regression.system)[0])
 
 
 def predicted_without(design: Design, block: Block, row: int) -> float:
@@ -57,17 +57,9 @@ def predicted_without(design: Design, block: Block, row: int) -> float:
     pull = weight / (1 - weight / system.lengths[0] ** 2) if system.intercept else weight
     rest = variation - pull * (block.matrix[:-1, row] - centre) ** 2
     columns = averaged(design, strips, rows, counts) - system.shift[:-1, None]
-    null = np.column_stack((_null_space(regression), freed))
+    null = np.column_stack((regression.null_space, freed))
     nearest = _projected(columns, null, np.where(rest > 1e-9 * variation, rest, variation))
     return float(regression.shifted @ nearest[regression.kept, 0])
-
-
-def _null_space(regression: Regression) -> Floats:
-    """A column for each direction in which the coefficients can move without changing the fit."""
-    aliased = regression.aliased
-    null: Floats = np.zeros((regression.p + len(aliased), len(aliased)))
-    null[regression.kept], null[aliased, range(len(aliased))] = -regression.relations, 1
-    return null
 
 
 def _variation(system: System) -> tuple[Floats, Floats]:

@@ -1,13 +1,17 @@
 """The series that each plot shows, as clouds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
+from leastwise.analysis.autocorrelation import autocorrelation_table
+from leastwise.analysis.boxcox import Profile, boxcox_profile
 from leastwise.analysis.clouds import Cloud, Points, clouds
-from leastwise.analysis.evidence import gather
+from leastwise.analysis.evidence import Evidence, gather
 from leastwise.analysis.residuals import Block, over_blocks
 from leastwise.analysis.survey import Sheet, Survey
 from leastwise.core.arrays import Floats, Ints, squares
@@ -19,6 +23,7 @@ from leastwise.formula.syntax import Node, column
 from leastwise.model.fitted import Fitted
 from leastwise.model.importance import strongest_coefficients, unique_shares
 from leastwise.sources.columns import Coded, take
+from leastwise.sources.tables import Columns
 
 MOST_PANELS = 24
 MOST_IN_MATRIX = 8
@@ -32,55 +37,89 @@ class Panel:
     levels: Sequence[str] = ()
 
 
+class _Scatter(NamedTuple):
+    """Series to take from the rows, and which pairs of them to draw, under what names."""
+
+    series_of: Callable[[Block], Sequence[Floats]]
+    width: int  # how many series
+    pairs: list[tuple[int, int]]
+    names: Sequence[str] = ()
+    levels: Sequence[Sequence[str]] = ()
+
+
 @dataclass(frozen=True)
-class ResidualViews:
-    """Plots of one fit. They all label the same few rows: the furthest from the fit, and the most influential."""
+class PlotData:
+    """What some kinds of plot of one fit need from the rows."""
 
     fitted: Fitted
-    labels: dict[int, str]
+    labels: dict[int, str]  # of the few rows that every plot names: the furthest, and the most influential
+    panels: dict[str, list[Panel]]  # by kind
+    autocorrelation: Columns | None
+    boxcox: Profile | None
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "ResidualViews":
-        extremes = gather(fitted).extremes
-        rows = list(dict.fromkeys([*extremes["studentised"].rows.tolist(), *extremes["cooks"].rows[:2].tolist()]))
-        return cls(fitted, dict(zip(rows, fitted.rows.source.labels(rows), strict=True)))
-
-    def _clouds(self, series_of: Callable[[Block], Sequence[Floats]], pairs: Sequence[tuple[int, int]]) -> list[Cloud]:
-        def points_of(block: Block) -> Points:
-            return Points(np.array(series_of(block)), block.rows)
-
-        passes = viewed(partial(over_blocks, self.fitted, placed=True), points_of)
-        return clouds(passes, self.fitted.n, pairs, list(self.labels)) if pairs else []
-
-    def diagnostics(self) -> list[Cloud]:
-        """Residuals by fitted value; the standardised residuals; their roots by fitted value; them by leverage."""
-        return self._clouds(_diagnostic_series, [(0, 1), (2, 2), (0, 3), (4, 2)])
-
-    def residuals(self) -> Cloud:
-        return self._clouds(lambda block: [block.pearson], [(0, 0)])[0]
-
-    def predictors(self) -> list[Panel]:
-        design, nodes = self.fitted.design, {}
-        for name, node in _strongest_first(self.fitted).items():
-            shown = [column(inner) for inner in node.columns] if name in design.widths else [node]
-            nodes.update({each.title: each for each in shown})
-        names = list(nodes)[:MOST_PANELS]
-        series_of = partial(_predictor_series, design, [nodes[name] for name in names])
-        found = self._clouds(series_of, [(place + 1, 0) for place in range(len(names))])
-        return [
-            Panel(name, cloud, design.levels.get(nodes[name].text, ()))
-            for name, cloud in zip(names, found, strict=True)
+    def of(cls, fitted: Fitted, kinds: Collection[str], evidence: Evidence | None = None) -> "PlotData":
+        """All the scatterplots share their passes."""
+        scatters = {kind: _SCATTERS[kind](fitted) for kind in kinds if kind in _SCATTERS}
+        labels = {}
+        if scatters.keys() - {"histogram"}:
+            evidence = evidence or gather(fitted)
+            named = [*evidence.extremes["studentised"].rows.tolist(), *evidence.extremes["cooks"].rows[:2].tolist()]
+            labels = {row: evidence.labels[row] for row in named}
+        starts = accumulate((scatter.width for scatter in scatters.values()), initial=0)
+        pairs = [
+            (start + x, start + y)
+            for start, each in zip(starts, scatters.values(), strict=False)
+            for x, y in each.pairs
         ]
+        points_of = partial(_points, [scatter.series_of for scatter in scatters.values()])
+        passes = viewed(partial(over_blocks, fitted, placed=True), points_of)
+        found = iter(clouds(passes, fitted.n, pairs, list(labels)) if pairs else [])
+        panels = {
+            kind: [Panel(name or "", next(found), levels or ()) for _, name, levels in zip_longest(*scatter[2:])]
+            for kind, scatter in scatters.items()
+        }
+        autocorrelation = autocorrelation_table(fitted, None) if "acf" in kinds else None
+        return cls(fitted, labels, panels, autocorrelation, boxcox_profile(fitted) if "boxcox" in kinds else None)
 
-    def added_variables(self) -> list[tuple[Panel, float]]:
-        """For each coefficient, the response and its column with the other columns taken out; and the slope."""
-        regression = self.fitted.regression
-        places = strongest_coefficients(self.fitted, MOST_PANELS)
-        found = self._clouds(partial(_added_series, places), [(at, at + len(places)) for at in range(len(places))])
-        return [
-            (Panel(self.fitted.design.names[regression.kept[place]], cloud), float(regression.estimates[place]))
-            for place, cloud in zip(places, found, strict=True)
-        ]
+
+def _points(parts: list[Callable[[Block], Sequence[Floats]]], block: Block) -> Points:
+    return Points(np.array([series for part in parts for series in part(block)]), block.rows)
+
+
+def _diagnostics(fitted: Fitted) -> _Scatter:
+    """Residuals by fitted value; the standardised residuals; their roots by fitted value; them by leverage."""
+    return _Scatter(_diagnostic_series, 5, [(0, 1), (2, 2), (0, 3), (4, 2)])
+
+
+def _histogram(fitted: Fitted) -> _Scatter:
+    return _Scatter(lambda block: [block.pearson], 1, [(0, 0)])
+
+
+def _predictors(fitted: Fitted) -> _Scatter:
+    design, nodes = fitted.design, {}
+    for name, node in _strongest_first(fitted).items():
+        shown = [column(inner) for inner in node.columns] if name in design.widths else [node]
+        nodes.update({each.title: each for each in shown})
+    names = list(nodes)[:MOST_PANELS]
+    series_of = partial(_predictor_series, design, [nodes[name] for name in names])
+    levels = [design.levels.get(nodes[name].text, ()) for name in names]
+    return _Scatter(series_of, len(names) + 1, [(place + 1, 0) for place in range(len(names))], names, levels)
+
+
+def _added_variables(fitted: Fitted) -> _Scatter:
+    """For each coefficient, the response and its column with the other columns taken out."""
+    places = strongest_coefficients(fitted, MOST_PANELS)
+    names, count = [fitted.design.names[column] for column in fitted.regression.kept[places]], len(places)
+    return _Scatter(partial(_added_series, places), 2 * count, [(at, at + count) for at in range(count)], names)
+
+
+_SCATTERS = {
+    "diagnostics": _diagnostics,
+    "histogram": _histogram,
+    "predictors": _predictors,
+    "added_variable": _added_variables,
+}
 
 
 def _strongest_first(fitted: Fitted) -> dict[str, Node]:
@@ -121,8 +160,14 @@ def _added_series(places: Ints, block: Block) -> list[Floats]:
     return [*own, *(block.pearson + block.regression.estimates[places, None] * own)]
 
 
-def scatter_matrix(survey: Survey) -> tuple[dict[str, Sequence[str]], dict[tuple[int, int], Cloud], int]:
-    """The variables shown, with their levels; a cloud for each pair, lower triangle; and how many were left out."""
+class ScatterMatrix(NamedTuple):
+    shown: dict[str, Sequence[str]]  # the variables, with their levels
+    pairs: dict[tuple[int, int], Cloud]  # the lower triangle
+    left_out: int
+    labels: list[str]  # of the survey's extreme rows
+
+
+def scatter_matrix(survey: Survey) -> ScatterMatrix:
     subject = survey.subject
     usable: dict[str, Sequence[str]] = {}
     for name in sorted(subject.variables, key=lambda name: name == subject.response):  # the response along the bottom
@@ -139,7 +184,8 @@ def scatter_matrix(survey: Survey) -> tuple[dict[str, Sequence[str]], dict[tuple
     passes = viewed(subject.over_sheets, points_of)
     pairs = [(x, y) for y in range(len(names)) for x in range(y + 1)]
     found = clouds(passes, survey.rows, pairs, survey.extreme_rows) if pairs else []
-    return shown, dict(zip(pairs, found, strict=True)), len(usable) - len(names)
+    labels = subject.source.labels(survey.extreme_rows)
+    return ScatterMatrix(shown, dict(zip(pairs, found, strict=True)), len(usable) - len(names), labels)
 
 
 def _matrix_points(shown: dict[str, Sequence[str]], numeric: list[str], categorical: list[str], sheet: Sheet) -> Points:

@@ -4,25 +4,17 @@ import inspect
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 import leastwise as lw
-from leastwise.analysis.checks import checks_table
-from leastwise.analysis.comparison import comparison_table
 from leastwise.analysis.prediction import UNSEEN
 from leastwise.cli import options as shared
 from leastwise.cli.options import Options, given, open_data
-from leastwise.cli.output import Commands, print_blocks, print_json
+from leastwise.cli.output import Commands, as_json_text, print_json, records
+from leastwise.formula.parser import parse_formula
+from leastwise.formula.syntax import column
 from leastwise.model import saving
-from leastwise.model.goodness import glance
-from leastwise.model.notes import data_notes
-from leastwise.results.comparing import common_fits
-from leastwise.selection.tables import models_table, path_table, trace_table
-from leastwise.show.blocks import Notes
-from leastwise.show.fits import check_blocks, comparison_blocks, fit_blocks, kind_of_errors
-from leastwise.show.studies import adjustment_blocks
+from leastwise.results.comparing import Comparison
 from leastwise.sources.source import Source
-from leastwise.sources.tables import plain, records
 
 _ROW_OPTIONS = {"weights", "subset", "na_action"}
 
@@ -58,8 +50,7 @@ def explore(data: str, formula: str | None, output: str | None, as_json: bool, *
     if output:
         found.report(output)
     if as_json:
-        tables = {"summary": found._survey.summary_table(), "correlations": found._survey.correlation_table()}
-        print_json(**{name: records(table) for name, table in tables.items()}, notes=found.notes)
+        print_json(summary=found.summary, correlations=found.correlations, notes=found.notes)
     else:
         click.echo(found)
 
@@ -83,26 +74,24 @@ def fit(data: str, formula: str, diagnose: bool, save: str | None, as_json: bool
     """
     source = open_data(data, options)
     model = lw.lm(formula, source, **given({name: options.pop(name) for name in _ROW_OPTIONS}))
-    table, checks = model._coefficients(**options), checks_table(model._fitted) if diagnose else None
+    if as_json:
+        more = {"diagnostics": model.diagnose()} if diagnose else {}
+        table, measures = model.tidy(**given(options)), records(model.glance())[0]
+        text = as_json_text(formula=model.formula, coefficients=table, glance=measures, notes=model.notes, **more)
+    else:
+        text = model.summary(diagnose, **given(options))
     if save:
         model.save(save)
-    if as_json:
-        measures = {name: plain(value) for name, value in glance(model._fitted).items()}
-        more = {"diagnostics": records(checks)} if checks else {}
-        print_json(formula=model.formula, coefficients=records(table), glance=measures, notes=model.notes, **more)
-    else:
-        typed = click.get_current_context().get_parameter_source("level") is not ParameterSource.DEFAULT
-        interval = options["level"] if typed else None
-        caption = ", standardised" if options["standardize"] else ""
-        print_blocks(
-            fit_blocks(model._fitted, table, caption + _errors(options), interval)
-            + (check_blocks(checks) if checks else [])
-        )
+    click.echo(text)
 
 
-def _errors(options: Options) -> str:
-    kind = kind_of_errors(options["vcov"], options["cluster"])
-    return kind and f", with robust errors ({kind})"
+def _without_cluster(formula: str, cluster: str | None, source: Source) -> str:
+    """The clusters are no part of a dot."""
+    if cluster is None:
+        return formula
+    name, right = source.require(cluster, "cluster"), parse_formula(formula)[1]
+    has_dot = any(node.kind == "dot" for node in right.walk())
+    return f"{formula} - {column(name).text}" if has_dot and name not in right.columns else formula
 
 
 def _search(method: str, formula: str, source: Source, options: Options) -> lw.Selection:
@@ -120,6 +109,8 @@ def _search(method: str, formula: str, source: Source, options: Options) -> lw.S
 @shared.rows
 @click.option("--trace", is_flag=True, help="Stepwise: show every move considered.")
 @click.option("--tests/--no-tests", default=True, help="Give p-values that allow for the search [tests].")
+@shared.cluster
+@shared.level
 @shared.diagnose
 @shared.save
 @shared.as_json
@@ -141,25 +132,20 @@ def select(
     Example:
       leastwise select example:penguins "body_mass_g ~ ." --criterion bic
     """
-    chosen = _search(method, formula, open_data(data, options), options)
-    outcome, found = chosen._outcome, chosen._outcome.found
+    source, inference = open_data(data, options), given({name: options.pop(name) for name in ("level", "cluster")})
+    formula = _without_cluster(formula, inference.get("cluster"), source)
+    chosen = _search(method, formula, source, options)
     if save:
-        lw.Fit(outcome.predictor).save(save)
+        chosen.save(save)
     if not as_json:
-        click.echo(chosen.summary(trace, tests, diagnose))
+        click.echo(chosen.summary(trace, tests, diagnose, **inference))
         return
-    more: Options = {"tests": records(chosen._tests)} if tests else {}
-    more |= {"diagnostics": records(checks_table(outcome.fitted))} if diagnose else {}
-    if isinstance(found, list):
-        more["path"] = records(path_table(outcome, found))
-        more |= {"trace": records(trace_table(outcome, found))} if trace else {}
-    else:
-        more |= {
-            "models": records(models_table(outcome)),
-            "proven": chosen.proven,
-            "gap": plain(chosen.gap),
-        }
-    print_json(formula=chosen.formula, terms=chosen.terms, score=plain(chosen.score), notes=chosen.notes, **more)
+    more: Options = {"diagnostics": chosen.diagnose()} if diagnose else {}
+    if tests:
+        more |= {"tests": chosen.tests(inference.get("cluster")), "coefficients": chosen.tidy(**inference)}
+    record = ["path", *["trace"] * trace, "models", "proven", "gap"]
+    more |= {name: value for name in record if (value := getattr(chosen, name, None)) is not None}
+    print_json(formula=chosen.formula, terms=chosen.terms, score=chosen.score, notes=chosen.notes, **more)
 
 
 @main.command()
@@ -187,20 +173,15 @@ def compare(data: str, formulas: tuple[str, ...], scale: float | None, as_json: 
             options["folds"] = int(options["folds"])
         validation = lw.cross_validate(formulas, source, **given(options))
     # The same formulas as were cross-validated: their dot leaves out the folds and groups.
-    spelt = (
-        dict(zip(validation._validation.names, validation._validation.formulas, strict=True))
-        if validation
-        else formulas
-    )
-    fits = common_fits(spelt, source, options["weights"], options["subset"], options["na_action"] or "omit")
-    table, first = comparison_table(fits, scale), next(iter(fits.values()))
+    models = validation.formulas if validation else formulas
+    comparison = Comparison(models, source, scale, **given({name: options[name] for name in _ROW_OPTIONS}))
+    notes = validation.notes if validation else comparison.notes
     if as_json:
-        more = {"cross_validation": records(validation._scores)} if validation else {}
-        print_json(models=records(table), notes=validation.notes if validation else data_notes(first), **more)
-    else:
-        print_blocks(
-            comparison_blocks(table, first) + (validation._blocks() if validation else [Notes(data_notes(first))])
+        print_json(
+            models=comparison.table, notes=notes, **({"cross_validation": validation.table} if validation else {})
         )
+    else:
+        click.echo(f"{comparison}\n\n{validation}" if validation else comparison)
 
 
 @main.command()
@@ -224,13 +205,13 @@ def adjust(data: str, formula: str, as_json: bool, **options: Any) -> None:
           --controls "species + island"
     """
     source = open_data(data, options)
-    inference = {name: options.pop(name) for name in ("level", "vcov", "cluster")}
+    inference = given({name: options.pop(name) for name in ("level", "vcov", "cluster")})
     effect = lw.adjust(formula, source, **given(options))
-    table = effect._coefficients(**inference)
     if as_json:
-        print_json(coefficients=records(table), controls=effect.controls, method=effect.method, notes=effect.notes)
+        table = effect.tidy(**inference)
+        print_json(coefficients=table, controls=effect.controls, method=effect.method, notes=effect.notes)
     else:
-        print_blocks(adjustment_blocks(effect._adjustment, table, inference["level"], _errors(inference)))
+        click.echo(effect.summary(**inference))
 
 
 @main.command()
@@ -255,10 +236,9 @@ def predict(model: str, data: str, output: str | None, as_json: bool, **options:
     fitted = saving.load(model)
     saved, source = lw.Fit(fitted), open_data(data, options, fitted.spelling)
     if output or not as_json:
-        saved.predict(source, output=output or "-", **options)
+        saved.predict(source, output=output or "-", **given(options))
     if as_json:
-        table = saved.predict(source, **options)
-        print_json(predictions=records({name: table[name].to_list() for name in table.columns}))
+        print_json(predictions=saved.predict(source, **given(options)))
 
 
 @main.command()

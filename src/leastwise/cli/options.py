@@ -38,7 +38,8 @@ def _sheet(text: str) -> str | int:
 data = click.argument("data", type=click.Path(allow_dash=True, readable=False))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 diagnose = click.option("--diagnose", is_flag=True, help="Check the model's assumptions.")
-level = click.option("--level", type=float, default=0.95, help="Confidence of the intervals [0.95].")
+level = click.option("--level", type=float, help="Confidence of the intervals [0.95].")
+cluster = click.option("--cluster", metavar="COLUMN", help="Allow for correlated errors within these groups.")
 seed = click.option("--seed", type=int, help="For anything random [0].")
 save = click.option("--save", type=click.Path(), metavar="MODEL", help="Write the model to this file, for predict.")
 rows = bundle(
@@ -52,7 +53,7 @@ rows = bundle(
 )
 errors = bundle(
     click.option("--vcov", default="classical", metavar="HC0..HC3", help="Allow for unequal variances."),
-    click.option("--cluster", metavar="COLUMN", help="Allow for correlated errors within these groups."),
+    cluster,
     level,
 )
 search = bundle(

@@ -3,17 +3,18 @@
 import errno
 import io
 import json
+import math
 import os
 import sys
 import warnings
-from collections.abc import Iterable
 from typing import Any
 
 import click
+import polars as pl
 
 from leastwise.errors import LeastwiseError
-from leastwise.show.blocks import Block, printable
-from leastwise.show.text import as_text, wrapped
+from leastwise.show.blocks import printable
+from leastwise.show.text import wrapped
 
 
 class Commands(click.Group):
@@ -45,9 +46,20 @@ def _complain(kind: str, message: object) -> None:
     click.echo("\n".join([*wrapped(f"{kind}: {sentence}"), *map(printable, pointer)]), err=True)
 
 
-def print_blocks(blocks: Iterable[Block]) -> None:
-    click.echo(as_text(blocks))
+def records(table: pl.DataFrame) -> list[dict[str, Any]]:
+    return [{name: _plain(value) for name, value in row.items()} for row in table.iter_rows(named=True)]
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, pl.DataFrame):
+        return records(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_json_text(**members: Any) -> str:
+    """Tables become lists of rows, and what is not finite becomes null."""
+    return json.dumps({name: _plain(value) for name, value in members.items()}, allow_nan=False, default=str)
 
 
 def print_json(**members: Any) -> None:
-    click.echo(json.dumps(members, allow_nan=False, default=str))
+    click.echo(as_json_text(**members))

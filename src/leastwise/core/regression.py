@@ -13,6 +13,7 @@ from leastwise.core.rank import Decomposition, decompose
 QR_NOISE, CROSS_PRODUCT_NOISE = 1e-13, 1e-6
 # The share of an unshifted column that the data's own rounding may have spoilt.
 _DATA_NOISE = 8 * EPSILON
+_ENOUGH_DF = 20
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ class Regression:
     @property
     def df_residual(self) -> int:
         return self.system.n - self.p
+
+    @property
+    def has_room(self) -> bool:
+        """Whether enough residual degrees of freedom are left for tests in this model to be worth having."""
+        return self.df_residual >= min(_ENOUGH_DF, self.system.n / 2)
 
     @cached_property
     def rss(self) -> float:
@@ -149,6 +155,13 @@ class Regression:
         basis, targets = matrix[:, self.kept] @ inverse, matrix[:, self.aliased]
         once = inverse @ (basis.T @ targets)
         return once + inverse @ (basis.T @ (targets - matrix[:, self.kept] @ once))
+
+    @property
+    def null_space(self) -> Floats:
+        """A column for each direction in which the coefficients can move without changing the fit."""
+        null: Floats = np.zeros((self.p + len(self.aliased), len(self.aliased)))
+        null[self.kept], null[self.aliased, range(len(self.aliased))] = -self.relations, 1
+        return null
 
     def estimable_part(self, block: Floats) -> Floats:
         """The rows of a block (a row for each shifted column, a column for each data row) that are not aliased."""

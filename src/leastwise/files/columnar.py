@@ -13,6 +13,7 @@ from leastwise.errors import DataError, listed
 from leastwise.files.arrow import Declared
 from leastwise.files.options import ReadOptions
 from leastwise.files.origins import Block, Header, Origin, Request, row_of
+from leastwise.notes import Kind
 
 _WINDOW_BYTES = 256 << 20
 _NO_PYARROW = "without pyarrow: pip install pyarrow"
@@ -94,7 +95,7 @@ def _without_order(
             header.unusable[name] = message
         else:
             header.unordered.add(name)
-            header.notes[f"{message} They were sorted."] = True
+            header.notes[f"{message} They were sorted."] = Kind.GUESS
     try:
         yield from batches
     except pl.exceptions.ComputeError as error:

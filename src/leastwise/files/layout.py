@@ -11,6 +11,7 @@ from leastwise.errors import DataError, counted
 from leastwise.files.options import MISSING, MISSING_AMONG_NUMBERS
 from leastwise.files.origins import Header
 from leastwise.files.spellings import UNIT, is_date, is_number, parse_numbers, undefused
+from leastwise.notes import Kind
 
 Row = list[str]  # cells without their padding
 
@@ -168,11 +169,15 @@ def read_header(
     header = name_columns(names, body, f"{unit} {lines[start]} of {name}")
     if header_row is None and not named and not commented:
         note = "There seems to be no header, so the columns are numbered. If there is one, give header_row=."
-        header.notes[note] = True
+        header.notes[note] = Kind.GUESS
     if header_row is None and (titles := sum(map(any, rows[:start]))):
-        header.notes[f"The table starts in {unit} {lines[start]}, below {counted(titles, f'title {unit}')}."] = False
+        header.notes[f"The table starts in {unit} {lines[start]}, below {counted(titles, f'title {unit}')}."] = (
+            Kind.READING
+        )
     while header_row is None and named and len(body) > 2 and _is_heading(body[0], names, body[1:]):
-        header.notes[f"{unit.title()} {lines[start + 1]} was left out: it seems to be a second heading."] = True
+        header.notes[f"{unit.title()} {lines[start + 1]} was left out: it seems to be a second heading."] = (
+            Kind.SKIPPED_ROWS
+        )
         start, body = start + 1, body[1:]
     return header, start + named
 
@@ -229,11 +234,11 @@ def find_footer(
                     f"The row {label!r} at the end of {place} looks like a summary, but is not that of the rows "
                     "above it. Delete it or, if it is data, move it up."
                 )
-            header.notes[f"The last row, {label!r}, was kept as data: it is not the mean of the others."] = True
+            header.notes[f"The last row, {label!r}, was kept as data: it is not the mean of the others."] = Kind.GUESS
         end = below
         break
     if footer := [cell for row in rows[end:] for cell in row if cell]:
-        header.notes[f"The footer that begins {footer[0][:40]!r} was left out."] = True
+        header.notes[f"The footer that begins {footer[0][:40]!r} was left out."] = Kind.SKIPPED_ROWS
     return end
 
 

@@ -19,9 +19,9 @@ import polars as pl
 
 from leastwise.errors import DataError, LeastwiseError, check_choice, listed, suggestion
 from leastwise.files.spellings import plain_dates, plain_numbers
+from leastwise.notes import Notes
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
-Notes = dict[str, bool]  # each sentence, and whether `read` should warn of it
 
 _EXAMPLES = Path(__file__).with_name("examples")
 _COMPRESSIONS = {

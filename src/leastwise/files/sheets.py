@@ -10,6 +10,7 @@ from leastwise.files.layout import Row, begins_table, find_footer, read_header, 
 from leastwise.files.options import ReadOptions
 from leastwise.files.origins import Block, Origin, Request, row_of
 from leastwise.files.records import stored_block, written
+from leastwise.notes import Kind
 
 _HEAD_ROWS, _TAIL_ROWS = 100, 20
 
@@ -39,7 +40,7 @@ def sheet_blocks(origin: Origin, options: ReadOptions, request: Request) -> Iter
     header, start = read_header(head, list(range(1, len(head) + 1)), options.header_row, "row", place)
     if options.sheet is None and len(names) > 1:
         others = listed(repr(name) for name in names if name != sheet.name)
-        header.notes[f"The sheet {sheet.name!r} was read. Give sheet= for another: {others}."] = True
+        header.notes[f"The sheet {sheet.name!r} was read. Give sheet= for another: {others}."] = Kind.GUESS
     kept = [index for index in range(start, len(grid)) if any(map(written, grid[index]))]
     if not kept:
         raise DataError(f"{place} has no rows of data.")
@@ -48,7 +49,7 @@ def sheet_blocks(origin: Origin, options: ReadOptions, request: Request) -> Iter
     end = tail + find_footer(last, lambda: _as_text(grid[start:tail]), header, place)
     kept = [index for index in kept if index < end]
     for at in (at for at in range(1, len(kept)) if kept[at] > kept[at - 1] + 1):
-        header.notes["Empty rows were left out."] = False
+        header.notes["Empty rows were left out."] = Kind.EMPTY_ROWS
         above, *below = _as_text([grid[index] for index in kept[at - 1 : at + 2]])
         if any(begins_table(row, above) for row in below):
             raise second_table(row_of(place, 0, kept[at]))

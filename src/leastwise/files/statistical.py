@@ -11,6 +11,7 @@ from leastwise.errors import import_extra, listed
 from leastwise.files.columns import without_marks
 from leastwise.files.options import ReadOptions
 from leastwise.files.origins import Block, Header, Origin, Request, row_of
+from leastwise.notes import Kind
 
 KINDS = {".sav": "sav", ".zsav": "sav", ".por": "por", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
@@ -51,5 +52,7 @@ def _labelled(codes: pl.Series, labels: dict[Any, str], options: ReadOptions, he
         levels = pl.Enum(list(dict.fromkeys(str(labels[code]) for code in in_order)))
         return codes.replace_strict({code: str(labels[code]) for code in used}, default=None, return_dtype=levels)
     if some := [f"{code} is {labels[code]!r}" for code in used if code in labels]:
-        header.notes[f"Only some values of {codes.name} have labels ({listed(some, 3)}), so it keeps its codes."] = True
+        header.notes[f"Only some values of {codes.name} have labels ({listed(some, 3)}), so it keeps its codes."] = (
+            Kind.GUESS
+        )
     return codes

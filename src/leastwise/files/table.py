@@ -9,12 +9,14 @@ from typing import Any
 
 import polars as pl
 
+from leastwise.core.threads import check_polars_usable
 from leastwise.errors import DataError, listed, suggestion
 from leastwise.files.columns import Column, Fault, Readings, without_marks
 from leastwise.files.evidence import Evidence, Part, Spelling
 from leastwise.files.formats import choose_reader
 from leastwise.files.options import ReadOptions
-from leastwise.files.origins import Block, Header, Notes, Origin, Paths, Request, find_origins, reading
+from leastwise.files.origins import Block, Header, Origin, Paths, Request, find_origins, reading
+from leastwise.notes import Kind, Notes
 
 SMALL_BYTES = 32 << 20
 _BATCH_ROWS, _BATCH_BYTES = 1 << 16, 64 << 20
@@ -37,7 +39,6 @@ class FileTable:
         self.schema: dict[str, pl.DataType] = {}
         self.faults: dict[str, Fault] = {}
         self.blank: set[str] = set()
-        self.notes: list[str] = []
         self.index: list[str] = []  # columns of row labels, which are no predictors
         self.row_labels: str | None = None  # the first of them
         self.unordered: set[str] = set()  # Enums whose levels are not a ranking
@@ -51,7 +52,7 @@ class FileTable:
         self._ambiguous: dict[str, Fault] = {}
         self._revisions = 0  # how often a reading has been changed after its use
         self._reading_notes: dict[str, Notes] = {}
-        self._notes: Notes = {}
+        self.notes: Notes = {}
         with reading(origins[0].name):
             hold = hold or len(self.paths) < len(origins) or not choose_reader(origins[0])[1]
         self._held = hold or sum(origin.size for origin in origins) <= SMALL_BYTES
@@ -258,7 +259,7 @@ class FileTable:
             if dtype and column.kind == "number" and (not (self._held or column.long) or column.doubted):
                 dtype = pl.Float64()
             if dtype is None and name in header.unnamed:
-                notes["Empty columns without a name were left out."] = False
+                notes["Empty columns without a name were left out."] = Kind.READING
                 continue
             if dtype is None:
                 self.blank.add(name)
@@ -270,12 +271,12 @@ class FileTable:
             if dtype == pl.String and column.marks:
                 self._open.add(name)
             if marks := self._marks_in(name):
-                notes[f"In {name}, {listed(map(repr, marks))} was read as missing, as among the numbers."] = True
+                notes[f"In {name}, {listed(map(repr, marks))} was read as missing, as among the numbers."] = Kind.GUESS
         self.faults |= {name: Fault(message, usable_as_text=False) for name, message in header.unusable.items()}
         self.index = [name for name in self.index if name in self.schema]
         if self.index:
-            notes[f"The row labels are in {listed(self.index)}."] = False
-        self._notes, self.notes = notes, list(notes)
+            notes[f"The row labels are in {listed(self.index)}."] = Kind.READING
+        self.notes = notes
 
     def _marks_in(self, name: str) -> list[str]:
         """The marks in a column of text that stand for missing values."""
@@ -352,6 +353,7 @@ def open_table(path: Paths, options: ReadOptions = ReadOptions(), known: Spellin
 
     `known` is another table's `spelling`. It settles what the options and this table's own values leave open.
     """
+    check_polars_usable()
     return FileTable(find_origins(path), options, known or {})
 
 
@@ -387,11 +389,12 @@ def read(
     (344, 8)
     """
     options = ReadOptions(separator, decimal, thousands, encoding, missing, header_row, sheet, day_first)
+    check_polars_usable()
     table = FileTable(find_origins(path), options, {}, hold=True)
     for fault in table.faults.values():
         if fault.ambiguous:
             raise DataError(fault.message)
-    notes = [f"{table.name}: {note}" for note, matters in table._notes.items() if matters]
+    notes = [f"{table.name}: {note}" for note, kind in table.notes.items() if kind.is_doubtful]
     for message in dict.fromkeys([*(fault.message for fault in table.faults.values()), *notes]):
         warnings.warn(message, stacklevel=2)
     assert table.frame is not None

@@ -10,7 +10,8 @@ from typing import IO, Any
 import numpy as np
 
 from leastwise.errors import DataError
-from leastwise.files.origins import Notes, Origin
+from leastwise.files.origins import Origin
+from leastwise.notes import Kind, Notes
 
 HEAD_BYTES = 1 << 20
 PIECE_BYTES = 24 << 20
@@ -50,7 +51,7 @@ class Text:
             self.encoding = "utf-8"
         if not encoding and not self.encoding.startswith("utf-8"):
             note = f"The text was read as {self.encoding}. If letters look wrong, give encoding=."
-            self.notes[note] = not self.encoding.startswith("utf")
+            self.notes[note] = Kind.READING if self.encoding.startswith("utf") else Kind.GUESS
         lone_returns = b"\r" in head and re.search(rb"\r[^\n]", head[:_TAIL_BYTES])
         self._recode = not self.encoding.startswith("utf-8") or bool(lone_returns)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, squares
+from leastwise.core.arrays import Bools, Floats, squares
 from leastwise.core.distributions import f_test, t_critical, t_p_value
 from leastwise.errors import LeastwiseError, listed
 from leastwise.formula.hierarchy import as_power
@@ -114,11 +114,20 @@ def combination_table(fitted: Fitted, texts: Sequence[str], level: float, uncert
 
 
 def hypothesis_table(fitted: Fitted, texts: Sequence[str], uncertainty: Uncertainty) -> Columns:
-    forms, values = _forms(fitted, texts)
+    return _wald_test(fitted, *_forms(fitted, texts), uncertainty)
+
+
+def wald_p_value(fitted: Fitted, tested: Bools, uncertainty: Uncertainty) -> float:
+    """Of the hypothesis that the marked estimable coefficients are all zero."""
+    forms, values = np.eye(len(tested))[tested], fitted.regression.estimates[tested]
+    return float(_wald_test(fitted, forms, values, uncertainty)["p_value"][0]) if tested.any() else np.nan
+
+
+def _wald_test(fitted: Fitted, forms: Floats, values: Floats, uncertainty: Uncertainty) -> Columns:
     directions = forms @ fitted.regression.spread
     lengths = np.sqrt(squares(directions, axis=1))
     solution, _, df, _ = np.linalg.lstsq(directions / lengths[:, None], values / lengths, rcond=1e-11)
-    if df < len(texts) and not np.allclose(directions @ solution, values, rtol=0, atol=1e-11 * np.abs(values).max()):
+    if df < len(forms) and not np.allclose(directions @ solution, values, rtol=0, atol=1e-11 * np.abs(values).max()):
         raise LeastwiseError("These equations contradict one another, so they cannot be tested together.")
     root, wald = _combined(forms, uncertainty.root) / lengths[:, None], np.nan
     if np.isfinite(root).all():

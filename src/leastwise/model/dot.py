@@ -15,8 +15,9 @@ from leastwise.errors import listed
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula
 from leastwise.sources.chunk import Chunk
-from leastwise.sources.columns import Coded, as_factor, gaps_in, kind_of, to_column
+from leastwise.sources.columns import Coded, as_factor, gaps_in, to_column
 from leastwise.sources.source import Request, Source
+from leastwise.sources.types import kind_of
 
 MOST_SEARCHED_LEVELS = 500
 _MANY_LEVELS = 100

@@ -6,7 +6,7 @@ at risk, the rows are reduced again by QR and the estimates refined.
 """
 
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from pathlib import Path
 
@@ -24,8 +24,10 @@ from leastwise.design.strips import Key, Strips
 from leastwise.errors import DataError
 from leastwise.files import Spelling
 from leastwise.formula.terms import Formula
+from leastwise.model.provenance import Provenance
 from leastwise.model.resolution import resolution_of_copies
 from leastwise.model.specification import Specification, choice_notes
+from leastwise.notes import Kind, Notes
 
 _FEW_ROWS = 200  # on these, QR is as quick as cross-products
 _FORETELLING_ROWS = 1000
@@ -36,8 +38,9 @@ class Fitted:
     reduction: Reduction
     regression: Regression
     held_rows: Rows | None  # None for a model that was loaded from a file
-    remarks: tuple[str, ...] = ()  # notes on how it came about
+    notes: Notes = field(default_factory=dict)  # on the data
     pandas: bool = False
+    provenance: Provenance = Provenance.GIVEN
     loaded_from: tuple[Path, ...] = ()
     saved_spelling: Spelling | None = None
 
@@ -110,10 +113,10 @@ def fit_roughly(specification: Specification) -> Fitted:
     if resolution := resolution_of_copies(reduction.design, regression, rows):
         reduction = replace(reduction, resolution=resolution)
         regression = reduction.system().solve()
-    remarks = (*source.notes, *specification.notes)
+    notes = {**source.notes, **specification.notes}
     if any(condition.nodes for condition in rows.sieve.conditions) and not reduction.tally.excluded:
-        remarks += ("The subset holds for every row. If it should not, check the spelling of its values.",)
-    return Fitted(reduction, regression, rows, remarks, source.pandas)
+        notes["The subset holds for every row. If it should not, check the spelling of its values."] = Kind.ROWS
+    return Fitted(reduction, regression, rows, notes, source.pandas)
 
 
 def _fit_undecided(specification: Specification) -> Fitted:
@@ -128,7 +131,7 @@ def _fit_undecided(specification: Specification) -> Fitted:
     tally = fitted.reduction.tally
     if tally.gaps_are_costly != guess:
         return fit_roughly(specification.decided(tally))
-    return replace(fitted, remarks=(*fitted.remarks, *choice_notes(tally)))
+    return replace(fitted, notes=fitted.notes | choice_notes(tally))
 
 
 def fit(specification: Specification) -> Fitted:

@@ -1,14 +1,11 @@
-"""How well a model fits, and how collinear its terms are."""
+"""How well a model fits."""
 
 import numpy as np
 
-from leastwise.core.arrays import inverse_triangle, triangle
 from leastwise.core.distributions import f_test
-from leastwise.core.inflation import variance_inflation
 from leastwise.errors import check_number
 from leastwise.model.fitted import Fitted
 from leastwise.search.criteria import small_sample_charge
-from leastwise.sources.tables import Columns
 
 
 def glance(fitted: Fitted) -> dict[str, float]:
@@ -43,17 +40,3 @@ def extract_aic(fitted: Fitted, k: float, scale: float | None) -> tuple[int, flo
     regression, n = fitted.regression, fitted.n
     misfit = regression.rss / scale - n if scale else n * np.log(regression.rss / n)
     return regression.p, float(misfit + k * regression.p)
-
-
-UNCENTRED = "There is no intercept, so the variance inflation is uncentred: it also counts a column's distance from 0."
-
-
-def inflation_table(fitted: Fitted) -> Columns:
-    """Without an intercept, the columns are not centred. A term that takes part in aliasing is infinite."""
-    regression, labels, owner = fitted.regression, fitted.formula.labels, fitted.design.owner
-    first = int(fitted.formula.intercept)
-    factor = triangle(regression.qr.factor[first:, first:])
-    vif, df = variance_inflation(factor, inverse_triangle(factor), owner[regression.kept[first:]], len(labels))
-    copies = regression.aliased[regression.system.lengths[regression.aliased] > 0]
-    vif[owner[copies]] = np.inf
-    return {"term": list(labels), "df": df, "vif": vif, "vif_per_df": vif ** (1 / np.maximum(df, 1))}

@@ -1,8 +1,17 @@
 """Bringing a model saved in an earlier format up to the present one."""
 
+import re
 from typing import Any
 
 import numpy as np
+
+# Format 1 told how a model came about only in sentences, which began so.
+_PROVENANCES = {
+    "A search chose these terms on these same rows": "searched",
+    "The controls were chosen for the response alone": "single selection",
+    "This fit uses only the ": "held out",
+}
+_KINDS = {"The new terms have no value in": "fewer rows", "The dot leaves out": "formula", "The subset holds": "rows"}
 
 
 def migrated(model: dict[str, Any], version: int) -> dict[str, Any]:
@@ -11,14 +20,41 @@ def migrated(model: dict[str, Any], version: int) -> dict[str, Any]:
 
 def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
     """It left out incomplete rows, and kept neither the levels' counts, the variables' ranges nor their spelling."""
+    model = model | _with_singles_as_printed(model)
+    if not model["intercept"] and any(len(term) > 1 and model["levels"].keys() & term for term in model["terms"]):
+        model["estimates"] = None  # such terms were not always coded as R codes them, so they are solved afresh
     counts = {name: _counts(model, name, levels) for name, levels in model["levels"].items()}
+    remarks = model["remarks"]
+    provenance = next(
+        (name for start, name in _PROVENANCES.items() if any(r.startswith(start) for r in remarks)), "given"
+    )
+    notes = [
+        [remark, next((kind for start, kind in _KINDS.items() if remark.startswith(start)), "reading")]
+        for remark in remarks
+        if not remark.startswith(tuple(_PROVENANCES))
+    ]
     return model | {
+        "notes": notes,
+        "provenance": provenance,
         "counts": counts,
         "ranges": {},
         "marks_gaps": False,
         "filled": {},
         "resolution": {},
         "spelling": None,
+    }
+
+
+def _with_singles_as_printed(model: dict[str, Any]) -> dict[str, Any]:
+    """A level made from a 32-bit float was named by its value in 64 bits: 0.200000002980232 for 0.2."""
+
+    def printed(level: str) -> str:
+        widened = re.fullmatch(r"-?\d+\.\d{10,}(e-\d+)?", level) and f"{float(np.float32(level)):.15g}" == level
+        return f"{float(str(np.float32(level))):.15g}" if widened else level
+
+    return {
+        "levels": {name: list(map(printed, levels)) for name, levels in model["levels"].items()},
+        "keys": [[label, list(map(printed, parts))] for label, parts in model["keys"]],
     }
 
 

@@ -9,17 +9,15 @@ import numpy as np
 from leastwise.design.coding import Design
 from leastwise.design.conforming import unit_of
 from leastwise.errors import listed
-from leastwise.formula.hierarchy import needs_of
 from leastwise.model.fitted import Fitted
-from leastwise.model.goodness import inflation_table
+from leastwise.sources.tables import Columns
 
-_SEVERE_VIF = 10
 _RARE_ROWS = 2
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 
 
 def data_notes(fitted: Fitted) -> list[str]:
-    return [*fitted.remarks, *fitted.reduction.tally.notes(), *_gap_notes(fitted.design), *_level_notes(fitted.design)]
+    return [*fitted.notes, *fitted.reduction.tally.notes(), *_gap_notes(fitted.design), *_level_notes(fitted.design)]
 
 
 def notes_on(fitted: Fitted) -> list[str]:
@@ -40,7 +38,8 @@ def coefficient_notes(fitted: Fitted) -> list[str]:
 
 
 def model_notes(fitted: Fitted) -> list[str]:
-    regression, formula, notes = fitted.regression, fitted.formula, coefficient_notes(fitted)
+    regression, formula = fitted.regression, fitted.formula
+    notes = fitted.provenance.notes(fitted.n) + coefficient_notes(fitted)
     if not formula.intercept:
         notes.append("There is no intercept, so R² is measured from zero and cannot be compared with the usual R².")
     if not regression.df_residual:
@@ -114,16 +113,13 @@ def alike_levels(name: str, levels: Iterable[str]) -> list[str]:
     )
 
 
-def collinearity_notes(fitted: Fitted) -> list[str]:
-    """For the summary, where a reader would else take a large p-value to mean no effect."""
-    formula = fitted.formula
-    if len(formula.terms) < 2 or not formula.intercept or len(needs_of(formula, "full")):  # there it is expected
-        return []
-    inflation = inflation_table(fitted)["vif_per_df"]
-    terms = [label for label, vif in zip(formula.labels, inflation, strict=True) if _SEVERE_VIF < vif < np.inf]
-    if not terms:
+def empty_error_notes(fitted: Fitted, table: Columns) -> list[str]:
+    """Why some standard errors of a coefficient table are empty, where the classical ones are not."""
+    empty = np.array(table["term"])[np.isnan(table["std_error"]) & ~np.isnan(table["estimate"])]
+    if not len(empty) or not fitted.regression.df_residual:
         return []
     return [
-        f"Collinearity is severe for {listed(terms, 5)} (variance inflation over {_SEVERE_VIF}), so the separate "
-        "estimates are unstable. For all the checks, use summary(diagnose=True) or --diagnose."
+        f"No robust standard error for {listed(empty)}: {'it rests' if len(empty) == 1 else 'each rests'} on a row of "
+        "leverage 1, such as a level's only row, whose residual is 0 whatever its variance. Pool rare levels with "
+        "lump(), or use the classical errors."
     ]

@@ -21,6 +21,8 @@ from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula, resolve
 from leastwise.model.fitted import Fitted
 from leastwise.model.migration import migrated
+from leastwise.model.provenance import Provenance
+from leastwise.notes import Kind
 
 FORMAT, VERSION = "leastwise model", 2
 _PLAIN_PARTS = ("learnt", "levels", "widths", "times", "counts", "marks_gaps", "filled")  # of a design
@@ -55,7 +57,8 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "resolution": reduction.resolution,
         "spelling": fitted.spelling,
         "estimates": regression.estimates.tolist(),
-        "remarks": fitted.remarks,
+        "notes": list(fitted.notes.items()),
+        "provenance": fitted.provenance,
         "pandas": fitted.pandas,
     }
     document = {"format": FORMAT, "version": VERSION, "checksum": _checksum(model), "model": model}
@@ -107,6 +110,10 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
         model["resolution"],
     )
     regression = reduction.system().solve()
-    regression = replace(regression, refined=np.array(model["estimates"], dtype=float).reshape(regression.p))
+    if model["estimates"] is not None:
+        regression = replace(regression, refined=np.array(model["estimates"], dtype=float).reshape(regression.p))
     pandas = model["pandas"] and find_spec("pandas") is not None
-    return Fitted(reduction, regression, None, tuple(model["remarks"]), pandas, saved_spelling=model["spelling"])
+    notes = {note: Kind(kind) for note, kind in model["notes"]}
+    return Fitted(
+        reduction, regression, None, notes, pandas, Provenance(model["provenance"]), saved_spelling=model["spelling"]
+    )

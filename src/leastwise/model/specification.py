@@ -1,16 +1,18 @@
 """A formula read against some data: what the dot stands for, and which rows are in play."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
 from leastwise.design.conditions import choose_rows
-from leastwise.design.rows import LEVELS, Rows
+from leastwise.design.evaluation import LEVELS
+from leastwise.design.rows import Rows
 from leastwise.design.tally import Tally
 from leastwise.errors import FormulaError, check_choice
 from leastwise.formula.terms import Formula, expand
 from leastwise.model.dot import Dot
+from leastwise.notes import Kind, Notes
 from leastwise.sources.opening import Data, open_source
 
 NA_ACTIONS = ("omit", "indicator", "auto")
@@ -20,7 +22,7 @@ NA_ACTIONS = ("omit", "indicator", "auto")
 class Specification:
     formula: Formula
     rows: Rows
-    notes: tuple[str, ...] = ()
+    notes: Notes = field(default_factory=dict)
     undecided: bool = False  # whether the count of incomplete rows is yet to decide if gaps are marked
 
     def decided(self, tally: Tally | None = None) -> "Specification":
@@ -29,23 +31,23 @@ class Specification:
             return self
         tally = tally or self.rows.tally()
         rows = self.rows.marking_gaps(tally.gaps_are_costly)
-        return Specification(self.formula, rows, (*self.notes, *choice_notes(tally)))
+        return Specification(self.formula, rows, self.notes | choice_notes(tally))
 
 
 def on_shared_rows(specifications: Sequence[Specification], rows: Rows) -> list[Specification]:
     """Specifications of one `na_action`, on those of the rows that all of them can use."""
     first = specifications[0]
     rows = reduce(Rows.for_model, (each.formula for each in specifications), rows)
-    shared = replace(first, rows=rows.marking_gaps(first.rows.sieve.marks_gaps), notes=()).decided()
-    return [Specification(each.formula, shared.rows, (*each.notes, *shared.notes)) for each in specifications]
+    shared = replace(first, rows=rows.marking_gaps(first.rows.sieve.marks_gaps), notes={}).decided()
+    return [Specification(each.formula, shared.rows, each.notes | shared.notes) for each in specifications]
 
 
-def choice_notes(tally: Tally) -> list[str]:
+def choice_notes(tally: Tally) -> Notes:
     """What "auto" chose, and why."""
     share = f"{tally.incomplete} of the {tally.answered} rows with a response"
     if tally.gaps_are_costly:
-        return [f'Gaps would cost {share}, over a tenth, so they are marked instead (na_action="indicator").']
-    return [f'Gaps cost only {share}, so those are left out (na_action="omit").'] if tally.incomplete else []
+        return {f'Gaps would cost {share}, over a tenth, so they are marked (na_action="indicator").': Kind.ROWS}
+    return {f'Gaps cost only {share}, so those are left out (na_action="omit").': Kind.ROWS} if tally.incomplete else {}
 
 
 def specify(
@@ -72,7 +74,7 @@ def specify_on(
         }
         formula = replace(formula, variables=formula.variables | marked)
     rows = rows.marking_gaps(na_action == "indicator")
-    notes = dot.notes(formula)
+    notes = dict.fromkeys(dot.notes(formula), Kind.FORMULA)
     if formula.drops_response:
-        notes += (f"{formula.response.text} is the response, so it was dropped from the right side.",)
+        notes[f"{formula.response.text} is the response, so it was dropped from the right side."] = Kind.FORMULA
     return Specification(formula, rows.for_model(formula), notes, na_action == "auto")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from leastwise.analysis.robust import uncertainty_of
+from leastwise.analysis.covariance import CLASSICAL, Covariance
 from leastwise.errors import counted, listed
 from leastwise.model.notes import notes_on
 from leastwise.results.base import Result
@@ -12,7 +12,7 @@ from leastwise.show.blocks import Block, shortened
 from leastwise.show.studies import adjustment_blocks
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data
-from leastwise.sources.tables import Columns, Table
+from leastwise.sources.tables import Table
 
 
 def adjust(
@@ -58,11 +58,8 @@ class Adjusted(Result):
         terms = self._adjustment.fitted.formula.keeping(self._adjustment.interest).labels
         return f"<Adjusted {shortened(listed(terms))}, allowing for {counted(len(self.controls), 'control')}>"
 
-    def _blocks(self) -> list[Block]:
-        return adjustment_blocks(self._adjustment, self._coefficients(), 0.95)
-
-    def _coefficients(self, level: float = 0.95, vcov: str = "classical", cluster: Any = None) -> Columns:
-        return self._adjustment.table(uncertainty_of(self._adjustment.fitted, vcov, cluster), level)
+    def _blocks(self, covariance: Covariance = CLASSICAL, level: float = 0.95) -> list[Block]:
+        return adjustment_blocks(self._adjustment, self._adjustment.table(covariance, level), level, covariance)
 
     @property
     def controls(self) -> list[str]:
@@ -97,12 +94,12 @@ class Adjusted(Result):
         >>> effect.tidy(vcov="HC3")["term"].to_list()
         ['sexmale']
         """
-        return self._table(self._coefficients(level, vcov, cluster))
+        return self._table(self._adjustment.table(Covariance.checked(vcov, cluster), level))
 
-    def summary(self) -> str:
-        """The text that `print` shows.
+    def summary(self, *, level: float = 0.95, vcov: str = "classical", cluster: Any = None) -> str:
+        """The text that `print` shows. The arguments are those of `tidy`.
 
         >>> "As a percentage of body_mass_g" in effect.summary()
         True
         """
-        return as_text(self._blocks())
+        return as_text(self._blocks(Covariance.checked(vcov, cluster), level))

@@ -7,11 +7,13 @@ from typing import Any
 from leastwise.analysis.comparison import comparison_table, nested_table, on_common_rows
 from leastwise.errors import LeastwiseError, counted
 from leastwise.model.fitted import Fitted
+from leastwise.model.notes import data_notes
 from leastwise.results.base import Figure, Result
 from leastwise.results.fit import Fit
 from leastwise.results.selection import Selection
 from leastwise.selection.validation import Validation, validate
 from leastwise.show.blocks import Block
+from leastwise.show.fits import comparison_blocks
 from leastwise.show.studies import validation_blocks
 from leastwise.sources.opening import Data
 from leastwise.sources.tables import Table, make_table, unique_names
@@ -69,8 +71,32 @@ def compare(
     >>> lw.compare({"flipper": fit, "species": fit.update(". ~ species")})["delta_aic"].round().to_list()
     [0.0, 172.0]
     """
-    fits = common_fits(models, data, weights, subset, na_action)
-    return make_table(comparison_table(fits, scale), next(iter(fits.values())).pandas)
+    return Comparison(models, data, scale, weights, subset, na_action).table
+
+
+class Comparison(Result):
+    """The table of `compare`, with the notes and the text that the command line prints."""
+
+    def __init__(
+        self,
+        models: Models,
+        data: Data,
+        scale: float | None,
+        weights: Any = None,
+        subset: Any = None,
+        na_action: str = "omit",
+    ) -> None:
+        fits = common_fits(models, data, weights, subset, na_action)
+        self._first, self._scores = next(iter(fits.values())), comparison_table(fits, scale)
+        self._pandas = self._first.pandas
+        self.table = self._table(self._scores)
+
+    @property
+    def notes(self) -> list[str]:
+        return data_notes(self._first)
+
+    def _blocks(self) -> list[Block]:
+        return comparison_blocks(self._scores, self._first)
 
 
 def cross_validate(
@@ -132,6 +158,15 @@ class CrossValidation(Result):
         """
         return self._table({name: values.copy() for name, values in self._scores.items()})
 
+    @property
+    def formulas(self) -> dict[str, str]:
+        """Each model's formula, with the dot spelt out; for a search, that of its largest model.
+
+        >>> lw.cross_validate({"by hand": fit}).formulas
+        {'by hand': 'body_mass_g ~ flipper_length_mm + sex'}
+        """
+        return dict(zip(self._validation.names, self._validation.formulas, strict=True))
+
     @cached_property
     def predictions(self) -> Table:
         """Each held-out prediction, by model, repeat and row.
@@ -155,6 +190,6 @@ class CrossValidation(Result):
 
         >>> lw.cross_validate(fit).plot().savefig("errors.png")
         """
-        from leastwise.show.plots import validation_figure
+        from leastwise.show.plots.studies import validation_figure
 
-        return validation_figure(self._validation)
+        return validation_figure(self._validation, self._validation.residual_clouds())

@@ -2,6 +2,7 @@
 
 from leastwise.analysis.remarks import remarks_on
 from leastwise.analysis.survey import Subject, Survey
+from leastwise.analysis.views import scatter_matrix
 from leastwise.results.base import Figure, PathLike, Result
 from leastwise.show.blocks import Block
 from leastwise.show.studies import survey_blocks
@@ -67,9 +68,9 @@ class Exploration(Result):
 
         >>> lw.explore("example:penguins", "body_mass_g ~ sex").plot().savefig("pairs.png")
         """
-        from leastwise.show.plots import survey_figure
+        from leastwise.show.plots.studies import survey_figure
 
-        return survey_figure(self._survey)
+        return survey_figure(self._survey, scatter_matrix(self._survey))
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page of the summaries, the notes and the scatterplot matrix.
@@ -78,4 +79,4 @@ class Exploration(Result):
         """
         from leastwise.show.reports import write_survey_report
 
-        write_survey_report(self._survey, self._remarks, path)
+        write_survey_report(self._survey, scatter_matrix(self._survey), self._remarks, path)

@@ -7,15 +7,18 @@ from typing import Any
 from leastwise.analysis.autocorrelation import autocorrelation_table
 from leastwise.analysis.boxcox import boxcox_profile
 from leastwise.analysis.checks import checks_table
+from leastwise.analysis.covariance import CLASSICAL, Covariance
+from leastwise.analysis.evidence import gather
 from leastwise.analysis.prediction import Question, predictions
-from leastwise.analysis.residuals import AUGMENTED, row_task, row_values
-from leastwise.analysis.robust import uncertainty_of
+from leastwise.analysis.residuals import AUGMENTED, residual_quartiles, row_task, row_values
+from leastwise.analysis.views import PlotData
+from leastwise.analysis.vif import UNCENTRED, inflation_table
 from leastwise.core.arrays import Floats
 from leastwise.formula.terms import as_labels
 from leastwise.model import coefficients, goodness, saving
 from leastwise.model.anova import anova_table
 from leastwise.model.fitted import Fitted, fit
-from leastwise.model.notes import notes_on
+from leastwise.model.notes import empty_error_notes, notes_on
 from leastwise.model.single_moves import add_table, drop_table
 from leastwise.model.specification import specify
 from leastwise.model.updating import updated
@@ -56,6 +59,14 @@ def load(path: PathLike) -> "Fit":
     return Fit(saving.load(path))
 
 
+def checks_and_plots(fitted: Fitted) -> tuple[Columns, PlotData]:
+    """All that a report needs from the rows."""
+    from leastwise.show.reports import CAPTIONS
+
+    evidence = gather(fitted)
+    return checks_table(fitted, evidence), PlotData.of(fitted, CAPTIONS, evidence)
+
+
 class Fit(Result):
     """A fitted linear model, from `lm`. Print it for its summary.
 
@@ -70,14 +81,15 @@ class Fit(Result):
     def __repr__(self) -> str:
         return f"<Fit {shortened(self.formula)}, {self.nobs} rows>"
 
-    def _blocks(self) -> list[Block]:
-        return fit_blocks(self._fitted, self._coefficients())
+    def _blocks(
+        self, covariance: Covariance = CLASSICAL, level: float | None = None, standardize: bool = False
+    ) -> list[Block]:
+        table = self._coefficients(covariance, 0.95 if level is None else level, standardize)
+        return fit_blocks(self._fitted, residual_quartiles(self._fitted), table, covariance, level, standardize)
 
-    def _coefficients(
-        self, level: float = 0.95, vcov: str = "classical", cluster: Any = None, standardize: bool = False
-    ) -> Columns:
+    def _coefficients(self, covariance: Covariance, level: float = 0.95, standardize: bool = False) -> Columns:
         fitted, mapping = coefficients.standardised(self._fitted) if standardize else (self._fitted, None)
-        return coefficients.coefficient_table(fitted, uncertainty_of(fitted, vcov, cluster), level, mapping)
+        return coefficients.coefficient_table(fitted, covariance.of(fitted), level, mapping)
 
     @property
     def formula(self) -> str:
@@ -161,13 +173,24 @@ class Fit(Result):
         """
         return notes_on(self._fitted)
 
-    def summary(self, diagnose: bool = False) -> str:
+    def summary(
+        self,
+        diagnose: bool = False,
+        *,
+        level: float | None = None,
+        vcov: str = "classical",
+        cluster: Any = None,
+        standardize: bool = False,
+    ) -> str:
         """The text that `print` shows; with `diagnose`, also the checks, with their advice in full.
+
+        The other arguments are those of `tidy`. A `level` shows intervals in place of t.
 
         >>> "Residual standard error 355.9" in fit.summary()
         True
         """
-        return as_text(self._blocks() + (check_blocks(checks_table(self._fitted)) if diagnose else []))
+        blocks = self._blocks(Covariance.checked(vcov, cluster), level, standardize)
+        return as_text(blocks + (check_blocks(checks_table(self._fitted)) if diagnose else []))
 
     def tidy(
         self, level: float = 0.95, vcov: str = "classical", cluster: Any = None, standardize: bool = False
@@ -183,7 +206,10 @@ class Fit(Result):
         >>> fit.tidy(vcov="HC3").columns
         ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
         """
-        return self._table(self._coefficients(level, vcov, cluster, standardize))
+        table = self._coefficients(covariance := Covariance.checked(vcov, cluster), level, standardize)
+        for note in () if covariance.is_classical else empty_error_notes(self._fitted, table):
+            warnings.warn(note, stacklevel=2)
+        return self._table(table)
 
     def glance(self) -> Table:
         """One row of overall measures: R², sigma, F, AIC and more.
@@ -199,7 +225,9 @@ class Fit(Result):
         >>> fit.vcov().shape
         (3, 4)
         """
-        return self._table(coefficients.covariance_table(self._fitted, uncertainty_of(self._fitted, vcov, cluster)))
+        return self._table(
+            coefficients.covariance_table(self._fitted, Covariance.checked(vcov, cluster).of(self._fitted))
+        )
 
     def test(self, *equations: str, vcov: str = "classical", cluster: Any = None) -> Table:
         """The F test that all of some linear equations in the coefficients hold.
@@ -207,7 +235,7 @@ class Fit(Result):
         >>> round(fit.test("sexmale = 300")["p_value"][0], 2)
         0.24
         """
-        uncertainty = uncertainty_of(self._fitted, vcov, cluster)
+        uncertainty = Covariance.checked(vcov, cluster).of(self._fitted)
         return self._table(coefficients.hypothesis_table(self._fitted, equations, uncertainty))
 
     def estimate(self, *combinations: str, level: float = 0.95, vcov: str = "classical", cluster: Any = None) -> Table:
@@ -216,7 +244,7 @@ class Fit(Result):
         >>> round(fit.estimate("sexmale + 10*flipper_length_mm")["estimate"][0])
         818
         """
-        uncertainty = uncertainty_of(self._fitted, vcov, cluster)
+        uncertainty = Covariance.checked(vcov, cluster).of(self._fitted)
         return self._table(coefficients.combination_table(self._fitted, combinations, level, uncertainty))
 
     def anova(self, type: int = 1) -> Table:
@@ -279,8 +307,8 @@ class Fit(Result):
         [1.07, 1.07]
         """
         if not self._fitted.formula.intercept:
-            warnings.warn(goodness.UNCENTRED, stacklevel=2)
-        return self._table(goodness.inflation_table(self._fitted))
+            warnings.warn(UNCENTRED, stacklevel=2)
+        return self._table(inflation_table(self._fitted))
 
     def predict(
         self,
@@ -370,9 +398,9 @@ class Fit(Result):
 
         >>> fit.plot("coefficients").savefig("coefficients.png")
         """
-        from leastwise.show.plots import fit_figure
+        from leastwise.show.plots.fits import fit_figure
 
-        return fit_figure(self._fitted, kind)
+        return fit_figure(PlotData.of(self._fitted, [kind]), kind)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page: the data, the model, its checks and its plots.
@@ -381,7 +409,7 @@ class Fit(Result):
         """
         from leastwise.show.reports import write_fit_report
 
-        write_fit_report(self._fitted, path)
+        write_fit_report(*checks_and_plots(self._fitted), path)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, with no code and no rows, for `load`.

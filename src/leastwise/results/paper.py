@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from leastwise.analysis.covariance import Covariance
 from leastwise.errors import LeastwiseError, check_number, counted
 from leastwise.results.base import Result
 from leastwise.results.comparing import Models, named
 from leastwise.results.fit import lm
 from leastwise.results.selection import Selection
 from leastwise.show.blocks import Block, Grid, Paragraph
-from leastwise.show.fits import kind_of_errors
-from leastwise.show.paper import as_latex, as_markdown, side_by_side
+from leastwise.show.paper import as_latex, as_markdown, fitted_column, searched_column, side_by_side
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data
 
@@ -26,7 +26,8 @@ def coefficient_table(
     """Estimates and standard errors of several models, a column each. Each keeps its own rows and response.
 
     Args:
-        models: Fits, searches or formulas, in a list or in a dict that names the columns.
+        models: Fits, searches or formulas, in a list or in a dict that names the columns. A search gets the
+            estimates and intervals that allow for it.
         data: For the formulas, like `na_action`.
         vcov: As in `Fit.tidy`, like `cluster`.
         digits: Significant digits.
@@ -35,20 +36,18 @@ def coefficient_table(
     <CoefficientTable of 2 models>
     """
     check_number("digits", digits, 1, 15, whole=True)
-    fits = {}
+    covariance, columns = Covariance.checked(vcov, cluster), {}
     for place, (name, model) in enumerate(named(models).items(), 1):
         if isinstance(model, str) and data is None:
             raise LeastwiseError("Formulas need data: pass it as data=.")
-        fit = (
-            lm(model, data, na_action=na_action)
-            if isinstance(model, str)
-            else model.fit
-            if isinstance(model, Selection)
-            else model
-        )
-        fits[name if isinstance(models, dict) else f"({place})"] = fit._fitted, fit._coefficients(0.95, vcov, cluster)
-    kind = kind_of_errors(vcov, cluster)
-    return CoefficientTable(*side_by_side(fits, digits, kind and f" ({kind})"))
+        made = lm(model, data, na_action=na_action) if isinstance(model, str) else model
+        if isinstance(made, Selection) and not made._outcome.held_out:
+            column = searched_column(made._outcome.fitted, made._after(covariance).findings(), digits)
+        else:
+            fit = made.fit if isinstance(made, Selection) else made
+            column = fitted_column(fit._fitted, fit._coefficients(covariance), digits)
+        columns[name if isinstance(models, dict) else f"({place})"] = column
+    return CoefficientTable(*side_by_side(columns, digits, covariance))
 
 
 class CoefficientTable(Result):

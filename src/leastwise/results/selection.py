@@ -1,28 +1,32 @@
 """`step`, `best_subsets` and the Selection that they return."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
 from leastwise.analysis.checks import checks_table
-from leastwise.errors import LeastwiseError, check_choice
+from leastwise.analysis.covariance import CLASSICAL, Covariance
+from leastwise.errors import LeastwiseError, check_choice, listed
 from leastwise.model.fitted import Fitted
+from leastwise.model.notes import data_notes
 from leastwise.model.specification import Specification, specify
 from leastwise.results.base import Figure, PathLike, Result
-from leastwise.results.fit import Fit
-from leastwise.search.stepwise import DIRECTIONS, Step
-from leastwise.search.subsets import Ranking
-from leastwise.selection.honest import tests_table
-from leastwise.selection.outcome import Outcome, run_search
-from leastwise.selection.plan import Plan
+from leastwise.results.fit import Fit, checks_and_plots
+from leastwise.selection.best import SubsetsSearch
+from leastwise.selection.holdout import run_method
+from leastwise.selection.outcome import Outcome
+from leastwise.selection.post_selection import PostSelection
 from leastwise.selection.stability import stability_table
-from leastwise.selection.tables import models_table, path_table, trace_table
+from leastwise.selection.steps import StepwiseSearch
 from leastwise.show.blocks import Block, shortened
 from leastwise.show.fits import check_blocks
-from leastwise.show.searches import selection_blocks, selection_notes
+from leastwise.show.searches import search_notes, selection_blocks
 from leastwise.show.text import as_text
 from leastwise.sources.opening import Data
-from leastwise.sources.tables import Columns, Table
+from leastwise.sources.tables import Table
+
+_HALVES = 200
 
 
 def step(
@@ -61,22 +65,21 @@ def step(
     >>> lw.step("body_mass_g ~ .", "example:penguins", direction="forward", max_terms=2).terms
     ['flipper_length_mm', 'sex']
     """
-    check_choice("direction", direction, DIRECTIONS)
-    plan = Plan(
-        direction,
-        criterion,
-        k,
-        scale,
-        keep,
-        max_terms,
-        hierarchy,
-        start,
-        alpha,
-        alpha_drop,
-        max_vif,
-        min_gain,
+    method = StepwiseSearch(
+        direction=direction,
+        criterion=criterion,
+        start=start,
+        keep=keep,
+        alpha=alpha,
+        alpha_drop=alpha_drop,
+        max_vif=max_vif,
+        min_gain=min_gain,
+        k=k,
+        scale=scale,
+        max_terms=max_terms,
+        hierarchy=hierarchy,
     )
-    return Selection(run_search(plan, _largest(model, data, weights, subset, na_action, holdout), holdout, seed))
+    return Selection(run_method(method, _largest(model, data, weights, subset, na_action), holdout, seed))
 
 
 def best_subsets(
@@ -122,27 +125,23 @@ def best_subsets(
     >>> chosen.terms, chosen.proven
     (['species', 'bill_length_mm', 'bill_depth_mm', 'flipper_length_mm', 'sex'], True)
     """
-    plan = Plan(
-        "best",
-        criterion,
-        k,
-        scale,
-        keep,
-        max_terms,
-        hierarchy,
+    method = SubsetsSearch(
+        criterion=criterion,
         top=top,
         by_size=by_size,
+        keep=keep,
+        k=k,
+        scale=scale,
+        max_terms=max_terms,
+        hierarchy=hierarchy,
         time_limit=time_limit,
     )
-    return Selection(run_search(plan, _largest(model, data, weights, subset, na_action, holdout), holdout, seed))
+    return Selection(run_method(method, _largest(model, data, weights, subset, na_action), holdout, seed))
 
 
-def _largest(
-    model: str | Fit, data: Data, weights: Any, subset: Any, na_action: str, holdout: Any
-) -> Specification | Fitted:
+def _largest(model: str | Fit, data: Data, weights: Any, subset: Any, na_action: str) -> Specification | Fitted:
     if not isinstance(model, Fit):
-        specification = specify(model, data, weights, subset, na_action, search=True)
-        return specification if holdout is None else specification.decided()  # on the rows of both sides
+        return specify(model, data, weights, subset, na_action, search=True)
     own = "indicator" if model._fitted.design.marks_gaps else "omit"
     if not (data is None and weights is None and subset is None and na_action in ("auto", own)):
         raise LeastwiseError(
@@ -166,21 +165,19 @@ class Selection(Result):
         return f"<Selection {shortened(self.formula)}, from {self._outcome.problem.terms} terms>"
 
     def _blocks(self) -> list[Block]:
-        return selection_blocks(self._outcome)
+        return selection_blocks(self._outcome, findings=self._by_rows.findings())
 
     @cached_property
-    def _tests(self) -> Columns:
-        return tests_table(self._outcome)
+    def _by_rows(self) -> PostSelection:
+        return PostSelection(self._outcome, CLASSICAL)
 
-    def _steps(self) -> list[Step]:
-        if isinstance(self._outcome.found, Ranking):
-            raise _NotForThisSearch("Only step() has a path and a trace. For best_subsets(), see models.")
-        return self._outcome.found
+    def _after(self, covariance: Covariance) -> PostSelection:
+        return self._by_rows if covariance.cluster is None else PostSelection(self._outcome, covariance)
 
-    def _ranking(self) -> Ranking:
-        if not isinstance(self._outcome.found, Ranking):
-            raise _NotForThisSearch("Only best_subsets() ranks and proves models. For step(), see path and trace.")
-        return self._outcome.found
+    def _recorded(self, name: str, maker: str) -> Any:
+        if name not in (record := self._outcome.record):
+            raise _NotForThisSearch(f"Only {maker}() has {name}. For this search, see {listed(record)}.")
+        return record[name]()
 
     @property
     def terms(self) -> list[str]:
@@ -225,7 +222,7 @@ class Selection(Result):
         >>> "11 rows were left out" in chosen.notes[-1]
         True
         """
-        return selection_notes(self._outcome)
+        return data_notes(self._outcome.largest) + search_notes(self._outcome)
 
     @property
     def path(self) -> Table:
@@ -234,7 +231,7 @@ class Selection(Result):
         >>> lw.step(fit, direction="forward").path["action"].to_list()
         ['start', 'add', 'add']
         """
-        return self._table(path_table(self._outcome, self._steps()))
+        return self._table(self._recorded("path", "step"))
 
     @property
     def trace(self) -> Table:
@@ -243,7 +240,7 @@ class Selection(Result):
         >>> lw.step(fit).trace["term"].to_list()
         ['<none>', 'sex', 'flipper_length_mm']
         """
-        return self._table(trace_table(self._outcome, self._steps()))
+        return self._table(self._recorded("trace", "step"))
 
     @property
     def models(self) -> Table:
@@ -252,8 +249,7 @@ class Selection(Result):
         >>> chosen.models.columns
         ['formula', 'size', 'df', 'rss', 'r_squared', 'adj_r_squared', 'cp', 'score', 'delta']
         """
-        self._ranking()
-        return self._table(models_table(self._outcome))
+        return self._table(self._recorded("models", "best_subsets"))
 
     @property
     def proven(self) -> bool:
@@ -262,7 +258,7 @@ class Selection(Result):
         >>> chosen.proven
         True
         """
-        return bool(self._ranking().proven)
+        return bool(self._recorded("proven", "best_subsets"))
 
     @property
     def gap(self) -> float:
@@ -271,17 +267,28 @@ class Selection(Result):
         >>> chosen.gap
         0.0
         """
-        return float(self._ranking().gap)
+        return float(self._recorded("gap", "best_subsets"))
 
-    def tests(self) -> Table:
-        """Each chosen term's p-value, allowing for the search. Report `p_value`.
+    def tests(self, cluster: Any = None) -> Table:
+        """Whether each chosen term matters once the other candidates are allowed for. Report `p_value`.
+
+        A finding means that the term or one of its `twins` matters. `cluster` is a column whose groups of rows may
+        have correlated errors.
 
         >>> chosen.tests().columns
-        ['term', 'df', 'p_naive', 'p_conditional', 'p_value']
+        ['term', 'df', 'p_naive', 'p_conditional', 'p_value', 'twins']
         """
-        return self._table({name: values.copy() for name, values in self._tests.items()})
+        return self._table(deepcopy(self._after(Covariance(cluster=cluster)).tests))
 
-    def stability(self, repeats: int = 200, seed: int = 0) -> Table:
+    def tidy(self, level: float = 0.95, cluster: Any = None) -> Table:
+        """Each chosen coefficient's estimate; then an estimate and an interval that allow for the search.
+
+        >>> chosen.tidy().columns
+        ['term', 'estimate', 'adjusted', 'conf_low', 'conf_high']
+        """
+        return self._table(self._after(Covariance(cluster=cluster)).tidy(level))
+
+    def stability(self, repeats: int = _HALVES, seed: int = 0) -> Table:
         """How often the same search picks each candidate term, on random halves of the rows.
 
         >>> chosen.stability(repeats=20)["frequency"].max()
@@ -297,14 +304,25 @@ class Selection(Result):
         """
         return self.fit.diagnose()
 
-    def summary(self, trace: bool = False, tests: bool = False, diagnose: bool = False) -> str:
-        """The method, the path or the best models, and the estimates; on request, every move, tests and checks.
+    def summary(
+        self,
+        trace: bool = False,
+        tests: bool = True,
+        diagnose: bool = False,
+        *,
+        level: float = 0.95,
+        cluster: Any = None,
+    ) -> str:
+        """The method, the path or the best models, and the findings; on request, every move and the checks.
+
+        With `tests=False` it has only the chosen model's estimates. `level` and `cluster` are those of `tidy`.
 
         >>> chosen.summary().split(" chose")[0]
         'An exact best-subsets search by BIC'
         """
         checks = check_blocks(checks_table(self._outcome.fitted)) if diagnose else []
-        return as_text(selection_blocks(self._outcome, trace, self._tests if tests else None) + checks)
+        findings = self._after(Covariance(cluster=cluster)).findings(level) if tests else None
+        return as_text(selection_blocks(self._outcome, trace, findings) + checks)
 
     def predict(
         self,
@@ -331,13 +349,18 @@ class Selection(Result):
 
         Args:
             kind: `"search"` for an overview; `"path"`, `"size"`, `"cp"`, `"map"` or `"stability"`; or any kind that
-                `Fit.plot` draws, for the chosen model.
+                `Fit.plot` draws, for the chosen model. `"coefficients"` has the intervals of `tidy`.
 
         >>> chosen.plot("map").savefig("map.png")
         """
-        from leastwise.show.plots import selection_figure
+        from leastwise.show.plots import fits, searches
 
-        return selection_figure(self._outcome, kind)
+        check_choice("kind of plot", kind, searches.KINDS)
+        if kind == "stability":
+            return searches.stability_figure(self._outcome, stability_table(self._outcome, _HALVES, 0), _HALVES)
+        if kind == "coefficients":
+            return searches.findings_figure(self._outcome, self._by_rows.findings())
+        return self.fit.plot(kind) if kind in fits.KINDS else searches.search_figure(self._outcome, kind)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page: the data, the search, the adjusted tests, the checks and the plots.
@@ -346,7 +369,14 @@ class Selection(Result):
         """
         from leastwise.show.reports import write_selection_report
 
-        write_selection_report(self._outcome, self._tests, path)
+        write_selection_report(self._outcome, self._by_rows.findings(), *checks_and_plots(self._outcome.fitted), path)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model that `predict` uses, for `load`.
+
+        >>> chosen.save("chosen.json")
+        """
+        Fit(self._outcome.predictor).save(path)
 
 
 class _NotForThisSearch(LeastwiseError, AttributeError):

@@ -1,4 +1,7 @@
-"""Scores of models. Each rises with RSS, and with the number of coefficients, once turned into a cost."""
+"""Scores of models. Each rises with RSS, and with the number of coefficients, once turned into a cost.
+
+AIC is Akaike's (1974), AICc Hurvich and Tsai's (1989), BIC Schwarz's (1978) and Cp Mallows's (1973).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +14,7 @@ from leastwise.errors import LeastwiseError, check_choice, check_number
 from leastwise.search.problem import Problem
 
 SCORES = ("aic", "aicc", "bic", "cp", "adjr2")
+_TITLES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp", "adjr2": "adjusted R²", "p": "p-value", "vif": "VIF"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,14 @@ class Criterion:
         if scale is not None and name != "cp":
             raise LeastwiseError(f"scale is the error variance in Cp. It has no part in {name!r}.")
         return cls(name, k, scale)
+
+    @property
+    def title(self) -> str:
+        return _TITLES[self.name]
+
+    @property
+    def described(self) -> str:
+        return self.title if self.k is None else f"{self.title} with k = {self.k:.3g}"
 
     def on(self, problem: Problem, responses: Floats | None = None) -> "Scorer":
         """The scorer for a problem; given `responses` in place of y, its yardstick has one value for each."""

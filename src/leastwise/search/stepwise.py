@@ -4,6 +4,7 @@ The walk follows many responses at once, because the tests after a search repeat
 Responses that stand at the same model share its updates, and an ordinary search is the case of one.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -20,6 +21,11 @@ from leastwise.search.problem import TIE, Problem, Rules
 DIRECTIONS = ("both", "backward", "forward")
 TESTS = ("p", "vif")
 _THREADED_SIZE = 4000  # BLAS leaves smaller matrices to one thread anyway
+
+
+def step_work(problem: Problem) -> int:
+    """What one move costs, in about nanoseconds."""
+    return 200_000 + 30_000 * int(np.count_nonzero(problem.widths > 1)) + 30 * problem.x.size
 
 
 @dataclass(frozen=True)
@@ -53,10 +59,18 @@ class Stepwise:
             self._follow(problem, problem.y[:, None], steps, halt)
         return steps
 
-    def choose_each(self, problem: Problem, responses: Floats, halt: Callable[[], bool] = lambda: False) -> Bools:
-        """The chosen model (a row) for each column of `responses`. `halt` is asked before each move."""
+    def choose_each(self, problem: Problem, responses: Floats, work_limit: float = math.inf) -> Bools | None:
+        """The chosen model (a row) for each column of `responses`, or None if that takes over `work_limit`."""
+        cost = step_work(problem)
+
+        def is_spent() -> bool:
+            nonlocal work_limit
+            work_limit -= cost
+            return work_limit < 0
+
         with single_threaded_blas(problem.x.size > _THREADED_SIZE):
-            return self._follow(problem, responses, None, halt)
+            chosen = self._follow(problem, responses, None, is_spent)
+        return None if work_limit < 0 else chosen
 
     def _follow(self, problem: Problem, responses: Floats, steps: list[Step] | None, halt: Callable[[], bool]) -> Bools:
         scorer = self.criterion.on(problem, responses)

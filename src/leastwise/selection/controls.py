@@ -1,4 +1,7 @@
-"""One association, allowing for controls: all of them, or those that a search picks."""
+"""One association, allowing for controls: all of them, or those that a search picks.
+
+Double selection is Belloni, Chernozhukov and Hansen's (2014), with a subset search in place of the lasso.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.analysis.covariance import Covariance
 from leastwise.analysis.scales import log_base
 from leastwise.core.arrays import Bools
 from leastwise.design.conditions import choose_rows
@@ -14,19 +18,20 @@ from leastwise.formula.hierarchy import needs_of
 from leastwise.formula.parser import parse_formula
 from leastwise.formula.syntax import column
 from leastwise.formula.terms import Formula, as_labels
-from leastwise.model.coefficients import Uncertainty, coefficient_table
+from leastwise.model.coefficients import coefficient_table
 from leastwise.model.fitted import Fitted, fit_roughly
+from leastwise.model.provenance import Provenance
 from leastwise.model.single_moves import problem_of
 from leastwise.model.specification import Specification, specify_on
 from leastwise.search.criteria import SCORES, Criterion
 from leastwise.search.problem import Problem, with_needs
-from leastwise.selection.plan import Plan
+from leastwise.selection.best import SubsetsSearch
+from leastwise.selection.steps import StepwiseSearch
 from leastwise.sources.opening import Data, open_source
 from leastwise.sources.tables import Columns
 
 METHODS = ("auto", "full", "double", "single")
 _MOST_FOR_SUBSETS = 30
-_ENOUGH_DF = 20  # residual degrees of freedom at which keeping every control costs little
 
 
 @dataclass(frozen=True)
@@ -40,9 +45,9 @@ class Adjustment:
     def controls(self) -> list[str]:
         return self.fitted.formula.keeping(~self.interest).labels
 
-    def table(self, uncertainty: Uncertainty, level: float) -> Columns:
+    def table(self, covariance: Covariance, level: float) -> Columns:
         shown = self.fitted.design.columns_of(self.interest, intercept=False).nonzero()[0]
-        whole = coefficient_table(self.fitted, uncertainty, level)
+        whole = coefficient_table(self.fitted, covariance.of(self.fitted), level)
         table = {name: np.asarray(values)[shown] for name, values in whole.items()}
         if base := log_base(self.fitted.formula.response):
             for name, source in (
@@ -77,18 +82,14 @@ def adjustment_of(
             f"The control {label} holds a term of interest, and so is part of its effect. Move it to the formula."
         )
     if method == "auto":
-        method = "full" if largest.regression.df_residual >= min(_ENOUGH_DF, largest.n / 2) else "double"
+        method = "full" if largest.regression.has_room else "double"
     model, required = np.ones_like(interest), with_needs(interest, needs) & ~interest
     if method != "full":
         model[~interest] = _chosen(largest, interest, required, method, criterion)
     _check_separable(problem_of(largest), model, interest, required, formula)
     fitted = largest.submodel(formula.keeping(model)).polished()
     if method == "single":
-        remark = (
-            "The controls were chosen for the response alone, so a confounder may be missing and the intervals "
-            "can be too short. method='double' guards against that."
-        )
-        fitted = replace(fitted, remarks=(*fitted.remarks, remark))
+        fitted = replace(fitted, provenance=Provenance.SINGLE_SELECTION)
     return Adjustment(fitted, interest[model], method, int(np.count_nonzero(~interest)))
 
 
@@ -113,19 +114,14 @@ def _specify(
 def _chosen(largest: Fitted, interest: Bools, required: Bools, method: str, criterion: str | None) -> Bools:
     """Which controls explain the response or, for double selection, any column of interest."""
     design, formula = largest.design, largest.formula.keeping(~interest)
-    plan = Plan(
-        "best" if len(formula.terms) <= _MOST_FOR_SUBSETS and criterion != "p" else "forward",
-        criterion,
-        keep=largest.formula.keeping(required).labels,
+    options: dict[str, Any] = {"criterion": criterion, "keep": largest.formula.keeping(required).labels}
+    exact = len(formula.terms) <= _MOST_FOR_SUBSETS and criterion != "p"
+    choose = (SubsetsSearch(**options) if exact else StepwiseSearch(direction="forward", **options)).chooser(
+        design.of(formula)
     )
-    controls = design.of(formula)
-    rules, of_interest = plan.rules(controls), design.columns_of(interest, intercept=False)
-    columns = (~of_interest).nonzero()[0]
-    owner = np.append((~interest).cumsum() - 1, -1)[design.owner[columns]]
-    chosen = np.zeros(len(formula.terms), dtype=bool)
+    of_interest, chosen = design.columns_of(interest, intercept=False), np.zeros(len(formula.terms), dtype=bool)
     for target in (-1, *(of_interest.nonzero()[0] if method == "double" else ())):
-        problem = Problem.of(largest.regression.system.only(columns, target), owner, len(chosen))
-        chosen |= plan.choose(formula, rules, problem)[0]
+        chosen |= choose(largest.regression.system.only((~of_interest).nonzero()[0], target)).model
     return chosen
 
 

@@ -19,9 +19,8 @@ from leastwise.formula.terms import Formula
 from leastwise.model.fitted import is_trusted
 from leastwise.model.resolution import resolution_of_copies
 from leastwise.progress import Progress
-from leastwise.search.problem import Problem
 from leastwise.selection.folds import Dealer, Folds
-from leastwise.selection.plan import Plan
+from leastwise.selection.outcome import Choice, Method
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class ByFold:
     unproven: int
 
     @classmethod
-    def train(cls, formula: Formula, plan: Plan | None, learnt: Learnt, rows: Rows, dealer: Dealer) -> "ByFold":
+    def train(cls, formula: Formula, method: Method | None, learnt: Learnt, rows: Rows, dealer: Dealer) -> "ByFold":
         for by_qr in (False, True):
             folds = Folds.of(formula, learnt, rows, dealer, by_qr)
             if by_qr or all(is_trusted(folds.whole.design, system.solve()) for system in folds.trainings()):
@@ -58,23 +57,18 @@ class ByFold:
         design = folds.whole.design
         if by_qr and (resolution := resolution_of_copies(design, folds.whole.system().solve(), rows)):
             folds = replace(folds, whole=replace(folds.whole, resolution=resolution))
-        rules = plan.rules(design) if plan else None
+        choose = method.chooser(design) if method else None
         multipliers, unproven = np.zeros((len(folds.sizes), len(design.keys))), 0
         aliased: dict[int, tuple[Ints, Regression]] = {}
         multipliers[:, -1] = 1
         with Progress("Cross-validating", len(multipliers)) as progress:
             for fold, system in enumerate(folds.trainings()):
-                columns = np.arange(len(design.owner))
-                if plan and rules:
-                    try:
-                        model, proven = plan.choose(
-                            formula, rules, Problem.of(system, design.owner, len(formula.terms))
-                        )
-                    except LeastwiseError as error:
-                        raise DataError(f"The search cannot run on a fold's training rows. {error}") from None
-                    columns = design.columns_of(model, intercept=True).nonzero()[0]
-                    unproven += not proven
-                regression = system.only(columns).solve()
+                try:
+                    choice = choose(system) if choose else Choice(np.ones(len(formula.terms), dtype=bool))
+                except LeastwiseError as error:
+                    raise DataError(f"The search cannot run on a fold's training rows. {error}") from None
+                columns, regression = choice.fit(design, system)
+                unproven += not choice.finished
                 multipliers[fold, columns[regression.kept]] = -regression.shifted
                 if len(regression.aliased):
                     aliased[fold] = columns, regression

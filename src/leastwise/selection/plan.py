@@ -1,69 +1,57 @@
-"""A search as the user asked for it. What depends on the data is settled for each set of rows that it meets."""
+"""What stepwise and best-subsets searches share: the criterion, and which models are allowed."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from leastwise.core.arrays import Bools
+from leastwise.core.regression import System
 from leastwise.design.coding import Design
-from leastwise.errors import LeastwiseError, check_choice, check_number
+from leastwise.errors import LeastwiseError, check_choice, check_number, counted, listed
 from leastwise.formula.hierarchy import HIERARCHIES, needs_of
 from leastwise.formula.terms import Formula, as_labels
 from leastwise.model.single_moves import recodable
 from leastwise.search.criteria import SCORES, Criterion
 from leastwise.search.problem import Problem, Rules, mask_of, with_needs
-from leastwise.search.stepwise import DIRECTIONS, TESTS, Stepwise
-from leastwise.search.subsets import BestSubsets
+from leastwise.search.stepwise import TESTS
+from leastwise.selection.outcome import Choice, Chooser, Method, Outcome
 
-Search = Stepwise | BestSubsets
 Labels = str | Sequence[str]
 
 
-@dataclass(frozen=True)
-class Plan:
-    method: str  # "best", or a direction
+@dataclass(frozen=True, kw_only=True)
+class Search(Method):
     criterion: str | None = None
     k: float | None = None
     scale: float | None = None
     keep: Labels = ()
     max_terms: int | None = None
     hierarchy: str = "full"
-    start: Labels | None = None
-    alpha: float = 0.05
-    alpha_drop: float | None = None
-    max_vif: float = 5
-    min_gain: float = 0
-    top: int | None = None
-    by_size: bool = False
-    time_limit: float | None = None
 
     def __post_init__(self) -> None:
-        check_choice("direction", self.method, ("best", *DIRECTIONS))
         check_choice("hierarchy", self.hierarchy, HIERARCHIES)
-        name = self._criterion.name
-        if self.method == "best" and name in TESTS:
-            raise LeastwiseError(f"Best subsets needs a score, such as 'aic'. For {name!r}, use step.")
-        if name == "vif" and self.method == "forward":
-            raise LeastwiseError("The vif criterion only drops terms. Use direction='backward'.")
-        if self.min_gain and name in TESTS:
-            raise LeastwiseError(f"min_gain is a charge on a score, and has no part in {name!r}.")
-        for what, value in (("alpha", self.alpha), ("alpha_drop", self.alpha_drop)):
-            check_number(what, 0.5 if value is None else value, 0, 1, strictly=True)
         check_number("max_terms", self.max_terms or 0, 0, whole=True)
-        check_number("top", 1 if self.top is None else self.top, 1, 100_000, whole=True)
-        check_number("max_vif", self.max_vif, 1)
-        check_number("min_gain", self.min_gain, 0)
-        check_number("time_limit", 0 if self.time_limit is None else self.time_limit, 0, np.inf)
+
+    @abstractmethod
+    def choose(self, formula: Formula, rules: Rules, problem: Problem) -> Choice: ...
+
+    def chooser(self, design: Design) -> Chooser:
+        return partial(self._choose_in, design, self.rules(design))
+
+    def _choose_in(self, design: Design, rules: Rules, system: System) -> Choice:
+        return self.choose(design.formula, rules, Problem.of(system, design.owner, len(design.formula.terms)))
 
     @property
-    def _criterion(self) -> Criterion:
+    def asked(self) -> Criterion:
         return Criterion.checked(self.criterion, self.k, self.scale, (*SCORES, *TESTS))
 
     def rules(self, design: Design) -> Rules:
         formula = design.formula
         needs = needs_of(formula, self.hierarchy)
-        keep = with_needs(_marked(formula, self.keep), needs)
+        keep = with_needs(marked(formula, self.keep), needs)
         if self.max_terms is not None and self.max_terms < keep.sum():
             raise LeastwiseError(
                 f"max_terms is {self.max_terms}, but keep holds {keep.sum()} terms with those they need."
@@ -96,54 +84,46 @@ class Plan:
             room = min(max(room if room < left else left // 2, self.max_terms or 0), max(left - 1, 0))
         return replace(rules, max_coefficients=kept + room)
 
-    def search(self, formula: Formula, rules: Rules, problem: Problem) -> Search:
-        criterion, n, rules = self._criterion, problem.n, self._capped(rules, problem)
+    def settled(self, rules: Rules, problem: Problem) -> tuple[Rules, Criterion]:
+        """The strict charge is BIC's or the risk inflation criterion's (Foster and George, 1994), the greater."""
+        strict = max(float(np.log(problem.n)), 2 * float(np.log(max(problem.terms, 1))))
+        return self._capped(rules, problem), Criterion("aic", strict) if self.is_crowded(problem) else self.asked
+
+    def notes(self, outcome: Outcome) -> list[str]:
+        problem, rules, (_, rss, p, chosen, *_), notes = outcome.problem, outcome.rules, outcome.candidates, []
+        cap = f"a model has at most {counted(rules.max_coefficients, 'coefficient')}"
         if self.is_crowded(problem):
-            criterion = Criterion("aic", max(float(np.log(n)), 2 * float(np.log(max(problem.terms, 1)))))
-        if self.method == "best":
-            return BestSubsets(rules, criterion, self.top or (1 if self.by_size else 10), self.by_size, self.time_limit)
-        start = self._start(formula, rules, problem)
-        direction = "backward" if criterion.name == "vif" else self.method
-        return Stepwise(
-            rules,
-            start,
-            criterion,
-            direction,
-            self.alpha,
-            self.alpha_drop or self.alpha,
-            self.max_vif,
-            self.min_gain,
-        )
-
-    def _start(self, formula: Formula, rules: Rules, problem: Problem) -> Bools:
-        if self.start is not None:
-            start = with_needs(_marked(formula, self.start), rules.needs) | rules.keep
-            if self.method == "forward" and start.sum() > rules.max_terms:
-                raise LeastwiseError(f"start holds more terms than max_terms, which is {rules.max_terms}.")
-            if self.method == "forward" and rules.is_capped and problem.measure(start)[1] > rules.max_coefficients:
-                raise LeastwiseError(
-                    f"start holds more than the {rules.max_coefficients} coefficients that {problem.n} rows allow "
-                    "a search. Use direction='both', or set max_terms."
-                )
-            return start
-        saturated = problem.is_saturated
-        if saturated and (self.method == "backward" or self._criterion.name == "vif"):
-            raise LeastwiseError(
-                f"The largest model fits all {problem.n} rows exactly, so a backward search cannot begin. "
-                "Use direction='forward'."
+            notes.append(
+                "The largest model leaves fewer than n/2 residual degrees of freedom, where AIC takes nearly every "
+                f"term. So each coefficient is charged k = {outcome.criterion.k:.2f}"
+                f"{f', and {cap}' if rules.is_capped else ''}. Set criterion=, k= or max_terms= to choose otherwise."
             )
-        upward = self.method == "forward" or (self.method == "both" and (saturated or self._criterion.name == "p"))
-        return rules.keep if upward else np.ones(problem.terms, dtype=bool)
+        elif rules.is_capped:
+            notes.append(
+                "The largest model has so many columns that it fits every row exactly, and any criterion would "
+                f"favour that. So {cap}. Set max_terms= to choose otherwise."
+            )
+        if rss[chosen] <= problem.rss_floor:
+            notes.append(
+                "The kept terms alone have so many columns that they fit every row exactly. Keep fewer."
+                if rules.is_capped and p[chosen] == problem.largest[1]
+                else "The chosen model is a perfect fit. Check whether a term was computed from the response."
+            )
+        return notes
 
-    def choose(self, formula: Formula, rules: Rules, problem: Problem) -> tuple[Bools, bool]:
-        """Only the chosen model, and whether the search finished."""
-        search = self.search(formula, rules, problem)
-        if isinstance(search, Stepwise):
-            return search.choose_each(problem, problem.y[:, None])[0], True
-        ranking = replace(search, top=1, by_size=False).rank(problem)
-        return ranking.models[ranking.best], ranking.proven
+
+def conditions_of(outcome: Outcome) -> list[str]:
+    """The rules, in words."""
+    rules = outcome.rules
+    conditions = {
+        f"always keeping {listed(outcome.largest.formula.keeping(rules.keep).labels)}": rules.keep.any(),
+        f"allowing at most {counted(rules.max_terms, 'term')}": rules.max_terms < outcome.problem.terms,
+        f"allowing at most {counted(rules.max_coefficients, 'coefficient')}": rules.is_capped,
+        "keeping the lower terms of any interaction or power": len(rules.needs),
+    }
+    return [words for words, holds in conditions.items() if holds]
 
 
-def _marked(formula: Formula, labels: Labels | None) -> Bools:
-    listed = () if labels is None else as_labels("keep and start", labels)
-    return mask_of([formula.position(label) for label in listed], len(formula.terms))
+def marked(formula: Formula, labels: Labels | None) -> Bools:
+    given = () if labels is None else as_labels("keep and start", labels)
+    return mask_of([formula.position(label) for label in given], len(formula.terms))

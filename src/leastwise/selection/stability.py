@@ -1,4 +1,4 @@
-"""How often the same search picks each term, on random halves of the rows."""
+"""How often the same search picks each term, on random halves of the rows (Meinshausen and Bühlmann, 2010)."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +13,6 @@ from leastwise.core.regression import QR_NOISE, System
 from leastwise.errors import DataError, LeastwiseError, check_number
 from leastwise.model.fitted import Fitted
 from leastwise.progress import Progress
-from leastwise.search.problem import Problem
 from leastwise.selection.folds import AtRandom, Folds
 from leastwise.selection.outcome import Outcome
 from leastwise.sources.tables import Columns
@@ -26,16 +25,16 @@ _LOTS = 64
 def stability_table(outcome: Outcome, repeats: int, seed: int) -> Columns:
     check_number("repeats", repeats, 1, whole=True)
     check_number("seed", seed, 0, whole=True)
-    largest, plan, random = outcome.largest, outcome.plan, np.random.default_rng(seed)
+    largest, random = outcome.largest, np.random.default_rng(seed)
     if largest.n < 4:
         raise DataError(f"With {largest.n} rows, a half is too few to search.")
     units, system_of = _by_rows(largest) if largest.n <= _MOST_ROWS else _by_lots(largest, seed)
-    rules, picks = plan.rules(largest.design), np.zeros(outcome.problem.terms)
+    choose, picks = outcome.method.chooser(largest.design), np.zeros(outcome.problem.terms)
     with Progress("Searching halves", repeats) as progress:
         for done in range(repeats):
             half = system_of(random.permutation(units)[: units // 2])
             try:
-                picks += plan.choose(largest.formula, rules, Problem.of(half, largest.design.owner, len(picks)))[0]
+                picks += choose(half).model
             except LeastwiseError as error:
                 raise DataError(f"The search cannot run on half of the rows. {error}") from None
             progress.update(done + 1)

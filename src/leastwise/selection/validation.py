@@ -22,16 +22,17 @@ from leastwise.errors import DataError, LeastwiseError, check_number, counted
 from leastwise.formula.syntax import column
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import Fitted, fit_roughly
+from leastwise.model.provenance import Provenance
 from leastwise.model.specification import Specification, on_shared_rows, specify_on
 from leastwise.selection.folds import Dealer, deal
 from leastwise.selection.heldout import ByFold, ByLeverage, HeldOut
-from leastwise.selection.outcome import CHOSEN_BY_SEARCH, Outcome
-from leastwise.selection.plan import Plan
+from leastwise.selection.outcome import Method, Outcome
 from leastwise.sources.columns import gaps_in
 from leastwise.sources.opening import Data, open_source
 from leastwise.sources.tables import Columns
 
 T = TypeVar("T")
+_MOST_PLOTTED = 9
 Model = str | Fitted | Outcome
 
 
@@ -106,9 +107,9 @@ class Validation:
             "delta_std_error": errors[1],
         }
 
-    def residual_clouds(self, most: int) -> list[Cloud]:
+    def residual_clouds(self) -> list[Cloud]:
         """For the first few models, the held-out residuals against the predictions, in the first repeat."""
-        count = min(len(self.names), most)
+        count = min(len(self.names), _MOST_PLOTTED)
 
         def points_of(held: HeldOut) -> Points:
             errors = held.errors[:count, 0]
@@ -200,11 +201,11 @@ def validate(
     labellings = [values for values in (split, grouping) if isinstance(values, Values)]
     rows, entries, remarks = _entries(models, rows, labellings, na_action)
     by_leverage = loo and grouping is None and repeats == 1
-    searches = any(plan for _, plan in entries)
+    searches = any(search for _, search in entries)
     dealers = [] if by_leverage and not searches else deal(rows, split, grouping, repeats, seed)
     trained: list[list[ByFold | ByLeverage]] = []
-    for name, (formula, plan) in zip(models, entries, strict=True):
-        if by_leverage and not plan:
+    for name, (formula, search) in zip(models, entries, strict=True):
+        if by_leverage and not search:
             fitted = fit_roughly(Specification(formula, rows))
             design = fitted.design
             if fitted.n < 2:
@@ -212,7 +213,7 @@ def validate(
             trained.append([ByLeverage(Projector(design, fitted.regression))])
             continue
         learnt = learn(formula.nodes, rows)
-        fits = [ByFold.train(formula, plan, learnt, rows, dealer) for dealer in dealers]
+        fits = [ByFold.train(formula, search, learnt, rows, dealer) for dealer in dealers]
         design = fits[0].design
         trained.append([*fits])
         if cut_short := sum(each.unproven for each in fits):
@@ -266,13 +267,13 @@ def _shared_rows(models: Sequence[Model], data: Data, weights: Any, subset: Any)
 
 def _entries(
     models: Mapping[str, Model], rows: Rows, labellings: Sequence[Values], na_action: str
-) -> tuple[Rows, list[tuple[Formula, Plan | None]], list[str]]:
+) -> tuple[Rows, list[tuple[Formula, Method | None]], list[str]]:
     """The rows that every model can use, each model's formula and search, and remarks."""
     reserved = [name for values in labellings for name in values.columns]
     texts = {name: model for name, model in models.items() if isinstance(model, str)}
     given = [specify_on(text, rows, na_action, reserved) for text in texts.values()]
     specified = dict(zip(texts, given and on_shared_rows(given, rows), strict=True))
-    entries: list[tuple[Formula, Plan | None]] = []
+    entries: list[tuple[Formula, Method | None]] = []
     remarks = list(dict.fromkeys(note for each in specified.values() for note in each.notes))
     for name, model in models.items():
         if isinstance(model, str):
@@ -280,9 +281,9 @@ def _entries(
         else:
             design = (model.largest if isinstance(model, Outcome) else model).design
             formula, marks_gaps = design.formula, design.marks_gaps
-        entries.append((formula, model.plan if isinstance(model, Outcome) else None))
+        entries.append((formula, model.method if isinstance(model, Outcome) else None))
         rows = rows.for_model(formula).marking_gaps(True) if marks_gaps else rows.needing(formula.nodes)
-        if isinstance(model, Fitted) and CHOSEN_BY_SEARCH in model.remarks:
+        if isinstance(model, Fitted) and model.provenance is Provenance.SEARCHED:
             remarks.append(f"{name} was chosen on these rows, so its score flatters it. Pass the search itself.")
     check_one_response([formula for formula, _ in entries])
     for needed in rows.sieve.request().columns:

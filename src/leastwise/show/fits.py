@@ -1,15 +1,15 @@
 """Summaries of fitted models."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.analysis.residuals import residual_quantiles
-from leastwise.core.arrays import Ints
+from leastwise.analysis.covariance import Covariance
+from leastwise.analysis.vif import collinearity_notes
+from leastwise.core.arrays import Floats, Ints
 from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import glance
-from leastwise.model.notes import collinearity_notes, data_notes, model_notes
+from leastwise.model.notes import data_notes, empty_error_notes, model_notes
 from leastwise.show.blocks import (
     Block,
     Format,
@@ -28,8 +28,6 @@ from leastwise.show.blocks import (
 )
 from leastwise.sources.tables import Columns
 
-# Quartiles of more streamed rows than this would cost a summary several more reads of the data.
-_QUARTILE_ROWS = 500_000
 _ALIASED_SHOWN = 3
 
 
@@ -37,11 +35,9 @@ def estimate(value: float) -> str:
     return number(value, 5)
 
 
-def kind_of_errors(vcov: str, cluster: object) -> str:
-    """Empty for the classical ones."""
-    if cluster is not None:
-        return f"clustered by {cluster}" if isinstance(cluster, str) else "clustered"
-    return "" if vcov == "classical" else vcov.upper()
+def with_errors(covariance: Covariance) -> str:
+    """The end of a heading."""
+    return "" if covariance.is_classical else f", with robust errors ({covariance})"
 
 
 def coefficient_grid(table: Columns, interval: float | None = None) -> Grid:
@@ -58,9 +54,9 @@ def coefficient_grid(table: Columns, interval: float | None = None) -> Grid:
     return grid(shown, columns | {"p-value": ("p_value", p_value), "": ("p_value", stars)})
 
 
-def data_block(fitted: Fitted, notes: Sequence[str] | None = None) -> Notes:
+def data_block(fitted: Fitted) -> Notes:
     """What was done to the data, which a reader must know before any number."""
-    return Notes(data_notes(fitted) if notes is None else notes, f"Data: {fitted.reduction.tally} used")
+    return Notes(data_notes(fitted), f"Data: {fitted.reduction.tally} used")
 
 
 def without_aliased(table: Columns) -> Columns:
@@ -73,34 +69,44 @@ def some_rows(table: Columns, rows: Ints) -> Columns:
     return {name: [values[row] for row in rows.tolist()] for name, values in table.items()}
 
 
-def fit_blocks(fitted: Fitted, table: Columns, caption: str = "", interval: float | None = None) -> list[Block]:
+def fit_blocks(
+    fitted: Fitted,
+    quartiles: Floats | None,
+    table: Columns,
+    covariance: Covariance,
+    interval: float | None = None,
+    standardised: bool = False,
+) -> list[Block]:
     blocks: list[Block] = [data_block(fitted), Paragraph(str(fitted.formula))]
-    rows = fitted.held_rows
-    if rows and fitted.regression.df_residual and not (rows.source.streamed and fitted.n > _QUARTILE_ROWS):
-        quartiles = residual_quantiles(fitted, (0, 0.25, 0.5, 0.75, 1))
+    if quartiles is not None:
         blocks += [
             Heading("Weighted residuals" if fitted.reduction.weighted else "Residuals"),
             Grid(("min", "q1", "median", "q3", "max"), [[number(value) for value in quartiles]], labels=0),
         ]
-    blocks += [Heading(f"Coefficients{caption}"), coefficient_grid(without_aliased(table), interval)]
+    heading = f"Coefficients{', standardised' * standardised}{with_errors(covariance)}"
+    blocks += [Heading(heading), coefficient_grid(without_aliased(table), interval)]
     lines = [
         "Stars: *** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1",
-        *goodness_lines(fitted, test="errors" not in caption),
+        *goodness_lines(fitted, test=covariance.is_classical),
     ]
-    return [*blocks, Paragraph("\n".join(lines)), Notes(model_notes(fitted) + collinearity_notes(fitted))]
+    return [
+        *blocks,
+        Paragraph("\n".join(lines)),
+        Notes(model_notes(fitted) + empty_error_notes(fitted, table) + collinearity_notes(fitted)),
+    ]
 
 
-def goodness_lines(fitted: Fitted, test: bool) -> list[str]:
+def goodness_lines(fitted: Fitted, test: bool, scores: bool = True) -> list[str]:
     of = glance(fitted)
     if not of["df_residual"]:
         return []
     lines = [
         f"Residual standard error {number(of['sigma'])} on {of['df_residual']} degrees of freedom ({of['nobs']} rows)"
     ]
-    scores = f"AIC {score(of['aic'])}, BIC {score(of['bic'])}"
+    criteria = f", AIC {score(of['aic'])}, BIC {score(of['bic'])}" if scores else ""
     if math.isnan(of["r_squared"]):
         return lines
-    lines.append(f"R² {share(of['r_squared'])}, adjusted R² {share(of['adj_r_squared'])}, {scores}")
+    lines.append(f"R² {share(of['r_squared'])}, adjusted R² {share(of['adj_r_squared'])}{criteria}")
     if test and of["df"]:
         degrees = f"{of['df']} and {of['df_residual']} degrees of freedom"
         lines.append(f"F {number(of['statistic'])} on {degrees}, p-value {p_value(of['p_value'])}")
@@ -136,7 +142,8 @@ def comparison_blocks(table: Columns, first: Fitted) -> list[Block]:
         "PRESS": ("press", number),
     }
     legend, numbered = numbered_models(table)
-    return [Heading(f"Models, all fitted on the same {first.reduction.tally}"), *legend, grid(numbered, columns)]
+    heading = Heading(f"Models, all fitted on the same {first.reduction.tally}")
+    return [heading, *legend, grid(numbered, columns), Notes(data_notes(first), "Data")]
 
 
 def numbered_models(table: Columns) -> tuple[list[Block], Columns]:

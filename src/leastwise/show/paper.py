@@ -1,12 +1,18 @@
 """Several fits' coefficients side by side, and that table as Markdown or LaTeX."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
 
+from leastwise.analysis.covariance import Covariance
+from leastwise.errors import listed
 from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import glance
-from leastwise.selection.outcome import CHOSEN_BY_SEARCH
+from leastwise.model.provenance import Provenance
+from leastwise.selection.post_selection import Findings
 from leastwise.show.blocks import Grid, cell, number, printable, stars
 from leastwise.sources.tables import Columns
 
@@ -40,35 +46,61 @@ _LATEX = {
 FOOT_ROWS = len(_MEASURES) + 2
 
 
-def side_by_side(fits: Mapping[str, tuple[Fitted, Columns]], digits: int, errors: str) -> tuple[Grid, str]:
+class PaperColumn(NamedTuple):
+    fitted: Fitted
+    cells: dict[str, tuple[str, str]]  # each coefficient's two lines
+    adjusted: bool = False
+
+
+def fitted_column(fitted: Fitted, table: Columns, digits: int) -> PaperColumn:
+    cells, form = {}, partial(number, digits=digits)
+    for term, value, error, p in zip(
+        *(table[key] for key in ("term", "estimate", "std_error", "p_value")), strict=True
+    ):
+        marks = "" if fitted.provenance is Provenance.SEARCHED else stars(p).strip(".")
+        cells[term] = cell(value, form) + marks, cell(error, lambda error: f"({form(error)})")
+    return PaperColumn(fitted, cells)
+
+
+def searched_column(fitted: Fitted, findings: Findings, digits: int) -> PaperColumn:
+    """A term's stars go to its coefficient only if it has just the one."""
+    table, tests, cells, form = findings.estimates, findings.tests, {}, partial(number, digits=digits)
+    p_values = {term: p for term, df, p in zip(tests["term"], tests["df"], tests["p_value"], strict=True) if df == 1}
+    for row, term in enumerate(fitted.design.owner[int(fitted.formula.intercept) :]):
+        value, low, high = (table[key][row] for key in ("adjusted", "conf_low", "conf_high"))
+        if not math.isnan(value):
+            marks = stars(p_values.get(fitted.formula.labels[term], 1)).strip(".")
+            cells[table["term"][row]] = form(value) + marks, f"[{form(low)}, {form(high)}]"
+    return PaperColumn(fitted, cells, adjusted=True)
+
+
+def side_by_side(columns: Mapping[str, PaperColumn], digits: int, covariance: Covariance) -> tuple[Grid, str]:
     """The table, and the note that goes under it."""
-    searched = [name for name, (fitted, _) in fits.items() if CHOSEN_BY_SEARCH in fitted.remarks]
-    cells: dict[str, dict[str, tuple[str, str]]] = {}
-    for name, (_, table) in fits.items():
-        for term, value, error, p in zip(
-            *(table[key] for key in ("term", "estimate", "std_error", "p_value")), strict=True
-        ):
-            marks = "" if name in searched else stars(p).strip(".")
-            cells.setdefault(term, {})[name] = (
-                cell(value, lambda value: number(value, digits)) + marks,
-                cell(error, lambda error: f"({number(error, digits)})"),
-            )
     rows = [
-        [label, *(found.get(name, ("", ""))[line] for name in fits)]
-        for term, found in cells.items()
+        [label, *(column.cells.get(term, ("", ""))[line] for column in columns.values())]
+        for term in dict.fromkeys(term for column in columns.values() for term in column.cells)
         for line, label in enumerate((term, ""))
     ]
-    glances = [glance(fitted) for fitted, _ in fits.values()]
-    rows.append(["Response", *(fitted.formula.response.text for fitted, _ in fits.values())])
+    glances = [glance(column.fitted) for column in columns.values()]
+    rows.append(["Response", *(column.fitted.formula.response.text for column in columns.values())])
     rows.append(["Rows", *(str(each["nobs"]) for each in glances)])
     rows += [
         [label, *(cell(each[key], lambda value: number(value, digits)) for each in glances)]
         for label, key in _MEASURES.items()
     ]
-    note = f"Standard errors{errors} in brackets. *** p < 0.001, ** p < 0.01, * p < 0.05."
-    if searched:
+    adjusted = [name for name, column in columns.items() if column.adjusted]
+    plain = [name for name in columns if name not in adjusted]
+    note = f"Standard errors{'' if covariance.is_classical else f' ({covariance})'} in brackets. " * bool(plain)
+    note += "*** p < 0.001, ** p < 0.01, * p < 0.05."
+    if adjusted:
+        clustered = "" if covariance.cluster is None else f", {covariance}"
+        note += (
+            f" A search chose the terms of {listed(adjusted)}: the estimates, stars and 95% intervals (in square "
+            f"brackets{clustered}) allow for that, and for the other candidates."
+        )
+    if searched := [name for name in plain if columns[name].fitted.provenance is Provenance.SEARCHED]:
         note += f" A search chose the terms of {', '.join(searched)}, so stars would mislead and are left off."
-    return Grid(["", *fits], rows), note
+    return Grid(["", *columns], rows), note
 
 
 def as_markdown(grid: Grid, note: str) -> str:

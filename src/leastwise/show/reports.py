@@ -8,24 +8,29 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from leastwise.analysis.checks import checks_table
 from leastwise.analysis.survey import Survey
+from leastwise.analysis.views import PlotData, ScatterMatrix
 from leastwise.errors import LeastwiseError, counted, listed
 from leastwise.files import write_atomically
 from leastwise.model.coefficients import Uncertainty, coefficient_table
 from leastwise.model.fitted import Fitted
-from leastwise.model.notes import data_notes, notes_on
-from leastwise.selection.outcome import CHOSEN_BY_SEARCH, Outcome
+from leastwise.model.notes import data_notes, model_notes
+from leastwise.selection.outcome import Outcome
+from leastwise.selection.post_selection import Findings
 from leastwise.show.blocks import Block, Notes, Paragraph, Picture
+from leastwise.show.findings import chosen_blocks
 from leastwise.show.fits import check_blocks, coefficient_grid, goodness_lines, without_aliased
 from leastwise.show.html import Sections, page
-from leastwise.show.plots import fit_figure, selection_figure, survey_figure
-from leastwise.show.searches import chosen_blocks, search_blocks, selection_notes
+from leastwise.show.plots.fits import fit_figure
+from leastwise.show.plots.searches import findings_figure, search_figure
+from leastwise.show.plots.studies import survey_figure
+from leastwise.show.searches import search_blocks, search_notes
 from leastwise.show.studies import survey_blocks
 from leastwise.sources.source import Source
 from leastwise.sources.tables import Columns
 
-_CAPTIONS = {
+_FINDINGS = "Each is the effect with the other candidates allowed for. An interval that spans zero is no finding."
+CAPTIONS = {
     "diagnostics": "A sound model shows no pattern under the orange smoothers, and its Q-Q plot follows the line. "
     "A row beyond a Cook's distance contour sways the estimates by itself.",
     "histogram": "Prediction intervals rest on the residuals following the normal curve.",
@@ -34,8 +39,8 @@ _CAPTIONS = {
 }
 
 
-def write_fit_report(fitted: Fitted, path: str | os.PathLike[str]) -> None:
-    on_data = [note for note in data_notes(fitted) if note != CHOSEN_BY_SEARCH]
+def write_fit_report(checks: Columns, plots: PlotData, path: str | os.PathLike[str]) -> None:
+    fitted = plots.fitted
     table = coefficient_table(fitted, Uncertainty.classical(fitted))
     method = (
         f"A linear model, fitted by {_kind_of_fit(fitted)}. Each estimate is the change in the response for one "
@@ -45,40 +50,51 @@ def write_fit_report(fitted: Fitted, path: str | os.PathLike[str]) -> None:
     model: list[Block] = [
         coefficient_grid(without_aliased(table), interval=0.95),
         Paragraph("\n".join(goodness_lines(fitted, test=True))),
-        Notes([note for note in notes_on(fitted) if note not in on_data]),
+        Notes(model_notes(fitted)),
     ]
     sections: Sections = {
-        "Data": _data_blocks(fitted, on_data),
+        "Data": _data_blocks(fitted, data_notes(fitted)),
         "Method": [Paragraph(str(fitted.formula)), Paragraph(method)],
         "Model": model,
-        **_checks_and_plots(fitted),
+        **_checks_and_plots(checks, plots),
     }
     _write(f"A linear model of {fitted.formula.response.text}", sections, path, fitted.rows.source)
 
 
-def write_selection_report(outcome: Outcome, tests: Columns, path: str | os.PathLike[str]) -> None:
+def write_selection_report(
+    outcome: Outcome, findings: Findings, checks: Columns, plots: PlotData, path: str | os.PathLike[str]
+) -> None:
     largest = outcome.largest
     sentence, *record = search_blocks(outcome)
     candidates = f"The candidates were {listed(largest.formula.labels, 100) or 'none'}."
-    picture = _picture(selection_figure(outcome, "search"), "How the models score, and which terms each holds.")
+    picture = _picture(search_figure(outcome, "search"), "How the models score, and which terms each holds.")
     sections: Sections = {
-        "Data": _data_blocks(largest, selection_notes(outcome)),
+        "Data": _data_blocks(largest, data_notes(largest)),
         "Method": [
             sentence,
             Paragraph(f"{candidates} Each model was fitted by {_kind_of_fit(largest)}."),
             *record,
             picture,
         ],
-        "Model": chosen_blocks(outcome, tests),
-        **_checks_and_plots(outcome.fitted),
+        "Model": [
+            *chosen_blocks(outcome, findings),
+            _picture(findings_figure(outcome, findings), _FINDINGS),
+            Notes(search_notes(outcome)),
+        ],
+        **_checks_and_plots(checks, plots),
     }
     _write(f"Choosing a model of {largest.formula.response.text}", sections, path, largest.rows.source)
 
 
-def write_survey_report(survey: Survey, remarks: list[str], path: str | os.PathLike[str]) -> None:
+def write_survey_report(
+    survey: Survey, matrix: ScatterMatrix, remarks: list[str], path: str | os.PathLike[str]
+) -> None:
     source = survey.subject.source
     caption = "Each pair of columns below the diagonal, its correlation above, and each column's own spread along it."
-    sections: Sections = {"Data": survey_blocks(survey, remarks), "Plots": [_picture(survey_figure(survey), caption)]}
+    sections: Sections = {
+        "Data": survey_blocks(survey, remarks),
+        "Plots": [_picture(survey_figure(survey, matrix), caption)],
+    }
     _write(f"A first look at {_called(source)}", sections, path, source)
 
 
@@ -104,11 +120,10 @@ def _data_blocks(fitted: Fitted, notes: list[str]) -> list[Block]:
     ]
 
 
-def _checks_and_plots(fitted: Fitted) -> Sections:
-    kinds = list(_CAPTIONS)[: None if fitted.regression.p > fitted.formula.intercept else 2]
+def _checks_and_plots(checks: Columns, plots: PlotData) -> Sections:
     return {
-        "Checks": check_blocks(checks_table(fitted))[1:],
-        "Plots": [_picture(fit_figure(fitted, kind), _CAPTIONS[kind]) for kind in kinds],
+        "Checks": check_blocks(checks)[1:],
+        "Plots": [_picture(fit_figure(plots, kind), CAPTIONS[kind]) for kind in CAPTIONS if plots.panels[kind]],
     }
 
 

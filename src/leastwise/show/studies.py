@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from leastwise.analysis.covariance import Covariance
 from leastwise.analysis.survey import Survey
 from leastwise.errors import counted, listed
-from leastwise.model.notes import data_notes, model_notes
+from leastwise.model.notes import data_notes, empty_error_notes, model_notes
 from leastwise.selection.controls import Adjustment
 from leastwise.selection.validation import Validation
 from leastwise.show.blocks import Block, Format, Grid, Heading, Notes, Paragraph, cell, grid, number, percent, share
-from leastwise.show.fits import coefficient_grid, numbered_models
+from leastwise.show.fits import coefficient_grid, numbered_models, with_errors
 from leastwise.sources.tables import Columns
 
 _CORRELATIONS_SHOWN = 20
@@ -46,7 +47,7 @@ def validation_blocks(validation: Validation) -> list[Block]:
     ]
 
 
-def adjustment_blocks(adjustment: Adjustment, table: Columns, level: float, caption: str = "") -> list[Block]:
+def adjustment_blocks(adjustment: Adjustment, table: Columns, level: float, covariance: Covariance) -> list[Block]:
     fitted, controls = adjustment.fitted, adjustment.controls
     response = fitted.formula.response
     how = _HOW_CONTROLLED[adjustment.method].format(adjustment.candidates)
@@ -57,7 +58,7 @@ def adjustment_blocks(adjustment: Adjustment, table: Columns, level: float, capt
             f"{listed(controls, 50)}."
         ),
         Notes(data_notes(fitted), "Data"),
-        Heading(f"Estimates{caption}"),
+        Heading(f"Estimates{with_errors(covariance)}"),
         coefficient_grid(table, interval=level),
     ]
     if "percent" in table:
@@ -73,7 +74,7 @@ def adjustment_blocks(adjustment: Adjustment, table: Columns, level: float, capt
         "No control may be an outcome of the terms of interest: allowing for one hides part of the effect. And this "
         "is a causal effect only if no other confounder is missing."
     )
-    return [*blocks, Notes([*model_notes(fitted), caution])]
+    return [*blocks, Notes([*model_notes(fitted), *empty_error_notes(fitted, table), caution])]
 
 
 def survey_blocks(survey: Survey, remarks: list[str]) -> list[Block]:

@@ -1,7 +1,8 @@
 """Dask frames. Each partition runs the same chunk tasks on a worker, and the results are merged in a tree."""
 
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import accumulate
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from dask.callbacks import Callback
+from dask.dataframe.utils import make_meta
 
 from leastwise.core.arrays import Floats
 from leastwise.errors import DataError, LeastwiseError
@@ -74,7 +76,7 @@ class DaskSource(Source):
         return _arrays(found.head(rows))
 
     def is_text(self, name: str) -> bool:
-        empty = self._frame._meta
+        empty = make_meta(self._frame)
         if empty.dtypes[self._keys[name]] == np.dtype(object):
             return name in self._text_objects
         return PandasSource(empty).is_text(name)
@@ -110,7 +112,7 @@ class DaskSource(Source):
     def lazy_table(self, task: RowTask) -> Table:
         self.reduce(task.request, bool, max)  # only to see that the data is unchanged
         frame = self._frame if task.with_input else self._only([*dict.fromkeys([*task.keep, *task.request.columns])])
-        empty = with_pandas_input(frame._meta, task, dict.fromkeys(task.names, np.zeros(0)))
+        empty = with_pandas_input(make_meta(frame), task, dict.fromkeys(task.names, np.zeros(0)))
         return frame.map_partitions(_PartitionTable(task, self._starts), meta=empty)
 
 
@@ -177,6 +179,18 @@ def _rows_in(result: _Result[Any] | None) -> int:
     return result[2] if result else 0
 
 
+def _active_client() -> Any:
+    """The distributed client that Dask would compute with, if any."""
+    if (distributed := sys.modules.get("distributed")) is None:
+        return None
+    chosen = dask.config.get("scheduler", None)
+    if isinstance(chosen, distributed.Client):
+        return chosen
+    with suppress(ValueError):
+        return distributed.get_client() if chosen in (None, "distributed", "dask.distributed") else None
+    return None
+
+
 def _computed(total: Any, sizes: list[Any], progress: Progress) -> Any:
     """Compute the total with whichever scheduler is active, reporting the sizes as they come in."""
     rows, keys = 0, {size.key for size in sizes}
@@ -187,8 +201,7 @@ def _computed(total: Any, sizes: list[Any], progress: Progress) -> Any:
             rows += size
             progress.update(rows)
 
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    if client is None:
+    if (client := _active_client()) is None:
         with Callback(posttask=count):
             return dask.compute(total, *sizes)[0]
     from distributed import as_completed

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ from leastwise.core.literals import spelt_among
 from leastwise.core.threads import check_polars_usable, in_order, in_rounds
 from leastwise.errors import DataError, FormulaError, LeastwiseError, suggestion
 from leastwise.files import Fault, Revised, Spelling, write_table
+from leastwise.notes import Kind
 from leastwise.progress import Progress
 from leastwise.sources.chunk import BadRow, Chunk, Part, chunk_rows, run, split
 from leastwise.sources.columns import as_factor, take, to_column
@@ -59,7 +61,7 @@ class Source(ABC):
     row_labels: str | None = None
     index: Sequence[str] = ()  # all the columns of row labels
     unranked: Collection[str] = ()  # see Part
-    notes: Sequence[str] = ()
+    notes: Mapping[str, Kind] = MappingProxyType({})
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names: dict[str, None] = {}

@@ -22,12 +22,6 @@ def one_row(values: Mapping[str, float]) -> Columns:
     return {name: np.array([value]) for name, value in values.items()}
 
 
-def records(columns: Columns) -> list[dict[str, Any]]:
-    """A row at a time, in plain Python values, with None for whatever is not finite."""
-    cells = [[plain(value) for value in values] for values in columns.values()]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
-
-
 def plain(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not np.isfinite(value) else value

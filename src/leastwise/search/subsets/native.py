@@ -113,13 +113,22 @@ for _function, _inline in packs.KERNELS:
     register_jitable(forceinline=_inline, no_cfunc_wrapper=True, **_OPTIONS)(_function)
 
 
+def fingerprint() -> str:
+    """Of all that is compiled in: the kernels' source, and every number that they read, wherever it is defined.
+
+    Numba's cache notices a change only in the called function's own file, so the name has to vouch for the rest.
+    """
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    read = [function.__globals__.get(name) for function, _ in packs.KERNELS for name in function.__code__.co_names]
+    constants = repr([value for value in read if isinstance(value, int | float)])
+    return hashlib.sha256(sources + constants.encode()).hexdigest()[:12]
+
+
 @cache
 def compiled(function: Callable[..., Any]) -> Any:
     """A kernel that compiles on its first call, or loads from the cache, and releases the interpreter's lock."""
-    # Numba's cache notices a change only in the function's own file, so the name vouches for the others.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     twin = FunctionType(function.__code__, function.__globals__)
-    twin.__qualname__ += "_" + hashlib.sha256(sources).hexdigest()[:12]
+    twin.__qualname__ += "_" + fingerprint()
     try:
         return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(twin)
     except RuntimeError:  # no folder is writable

@@ -14,6 +14,7 @@ from typing import Any
 
 from leastwise.core.arrays import Ints
 from leastwise.core.threads import cores
+from leastwise.errors import LeastwiseError
 from leastwise.progress import Progress
 
 Kernel = Callable[..., Any]
@@ -58,8 +59,10 @@ def repays_compiling(function: Kernel, terms: int, columns: int, deadline: float
         return False
     if _interpreted_seconds > _COMPILE_AFTER and deadline > time.monotonic() + _COMPILE_TIME:
         return True
-    from leastwise.search.subsets import native
-
+    try:
+        from leastwise.search.subsets import native
+    except Exception:  # a small search can do without
+        return False
     return native.is_cached(function)
 
 
@@ -88,7 +91,12 @@ def compile_kernels(calls: Sequence[Call], deadline: float, waiting: Callable[[]
                 return False
             progress.update(0)
             waiting()
-    done.result()
+    if error := done.exception():
+        reason = str(error).strip().partition("\n")[0]
+        raise LeastwiseError(
+            f"The exact search could not be compiled ({type(error).__name__}: {reason}). "
+            "Reinstall leastwise with pip, to get versions of Numba and llvmlite that it was tested with; or use step."
+        ) from error
     return True
 
 

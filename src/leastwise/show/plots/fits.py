@@ -6,10 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from leastwise.analysis.autocorrelation import autocorrelation_table
-from leastwise.analysis.boxcox import boxcox_profile
 from leastwise.analysis.clouds import Cloud
-from leastwise.analysis.views import MOST_PANELS, ResidualViews
+from leastwise.analysis.views import MOST_PANELS, PlotData
 from leastwise.errors import check_choice
 from leastwise.model.coefficients import Uncertainty, coefficient_table
 from leastwise.model.fitted import Fitted
@@ -17,41 +15,42 @@ from leastwise.model.importance import strongest_coefficients
 from leastwise.show.fits import some_rows
 from leastwise.show.plots import canvas
 from leastwise.show.plots.canvas import BLUE, GREY, ORANGE
+from leastwise.sources.tables import Columns
 
-_MOST_COEFFICIENTS = 30
+MOST_COEFFICIENTS = 30
 _NO_TERMS = "The model has no terms."
 
 
-def fit_figure(fitted: Fitted, kind: str) -> Figure:
+def fit_figure(data: PlotData, kind: str) -> Figure:
     check_choice("kind of plot", kind, KINDS)
-    return KINDS[kind](fitted)
+    return KINDS[kind](data)
 
 
 def _residual_name(fitted: Fitted) -> str:
     return "Weighted residual" if fitted.reduction.weighted else "Residual"
 
 
-def _diagnostics(fitted: Fitted) -> Figure:
-    views = ResidualViews.of(fitted)
-    by_fitted, standardised, spread, by_leverage = views.diagnostics()
+def _diagnostics(data: PlotData) -> Figure:
+    fitted = data.fitted
+    by_fitted, standardised, spread, by_leverage = (panel.cloud for panel in data.panels["diagnostics"])
     figure, axes = canvas.panels(4, 2, (4, 3.1), str(fitted.formula))
     canvas.scatter(axes[0], by_fitted)
     canvas.zero_line(axes[0])
     canvas.name(axes[0], "Fitted value", _residual_name(fitted), "Residuals against fitted")
-    canvas.mark(axes[0], by_fitted.marks, views.labels)
+    canvas.mark(axes[0], by_fitted.marks, data.labels)
     if not len(standardised.x):
         for rest in axes[1:]:
             canvas.say(rest, "The fit is perfect, so there are\nno standardised residuals.")
         return figure
-    _normal_plot(axes[1], standardised, views.labels)
+    _normal_plot(axes[1], standardised, data.labels)
     canvas.scatter(axes[2], spread)
     canvas.name(axes[2], "Fitted value", "√|standardised residual|", "Scale and location")
-    canvas.mark(axes[2], spread.marks, views.labels)
+    canvas.mark(axes[2], spread.marks, data.labels)
     canvas.scatter(axes[3], by_leverage)
     canvas.zero_line(axes[3])
     canvas.name(axes[3], "Leverage", "Standardised residual", "Residuals against leverage")
     _cooks_contours(axes[3], fitted.regression.p)
-    canvas.mark(axes[3], by_leverage.marks, views.labels)
+    canvas.mark(axes[3], by_leverage.marks, data.labels)
     return figure
 
 
@@ -78,9 +77,10 @@ def _cooks_contours(axes: Axes, p: int) -> None:
         axes.legend(handles=shown, fontsize=7, framealpha=0.9, edgecolor="none", loc="upper right")
 
 
-def _histogram(fitted: Fitted) -> Figure:
+def _histogram(data: PlotData) -> Figure:
+    fitted = data.fitted
     figure, (axes,) = canvas.panels(1, size=(6, 3.4))
-    counts, edges = ResidualViews(fitted, {}).residuals().histogram()
+    counts, edges = data.panels["histogram"][0].cloud.histogram()
     axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, alpha=0.7, edgecolor="white", linewidth=0.5)
     if not fitted.regression.is_perfect:
         x, variance = np.linspace(edges[0], edges[-1], 300), fitted.regression.variance
@@ -90,9 +90,9 @@ def _histogram(fitted: Fitted) -> Figure:
     return figure
 
 
-def _autocorrelation(fitted: Fitted) -> Figure:
-    table = autocorrelation_table(fitted, None)
-    if not np.isfinite(table["acf"]).any():
+def _autocorrelation(data: PlotData) -> Figure:
+    table = data.autocorrelation
+    if table is None or not np.isfinite(table["acf"]).any():
         return canvas.message("The fit is perfect, so there are no residuals to correlate.")
     figure, (axes,) = canvas.panels(1, size=(6, 3.2))
     axes.axhspan(-table["band"][0], table["band"][0], color=GREY, alpha=0.2, linewidth=0)
@@ -109,9 +109,9 @@ def _small_multiples(count: int, title: str) -> tuple[Figure, list[Axes]]:
     return canvas.panels(count, 3, (3, 2.5) if count > 1 else (6, 4), title + cut_short)
 
 
-def _predictors(fitted: Fitted) -> Figure:
-    views = ResidualViews.of(fitted)
-    if not (shown := views.predictors()):
+def _predictors(data: PlotData) -> Figure:
+    fitted = data.fitted
+    if not (shown := data.panels["predictors"]):
         return canvas.message(_NO_TERMS)
     figure, all_axes = _small_multiples(len(shown), "Residuals against each predictor")
     for place, (axes, panel) in enumerate(zip(all_axes, shown, strict=True)):
@@ -120,42 +120,51 @@ def _predictors(fitted: Fitted) -> Figure:
         if panel.levels:
             canvas.level_ticks(axes, "x", panel.levels, 24)
         canvas.name(axes, canvas.fitting(panel.name), "" if place % 3 else _residual_name(fitted))
-        canvas.mark(axes, panel.cloud.marks, views.labels, 7)
+        canvas.mark(axes, panel.cloud.marks, data.labels, 7)
     return figure
 
 
-def _added_variables(fitted: Fitted) -> Figure:
-    views = ResidualViews.of(fitted)
-    if not (shown := views.added_variables()):
+def _added_variables(data: PlotData) -> Figure:
+    fitted = data.fitted
+    if not (shown := data.panels["added_variable"]):
         return canvas.message(_NO_TERMS)
     figure, all_axes = _small_multiples(len(shown), "Each coefficient's slope, with the other columns taken out")
-    for place, (axes, (panel, slope)) in enumerate(zip(all_axes, shown, strict=True)):
+    slopes = dict(zip(fitted.design.names, fitted.regression.padded(fitted.regression.estimates), strict=True))
+    for place, (axes, panel) in enumerate(zip(all_axes, shown, strict=True)):
         canvas.scatter(axes, panel.cloud, smooth=False)
-        axes.axline((0, 0), slope=slope, color=ORANGE, linewidth=1.4, zorder=3)
+        axes.axline((0, 0), slope=slopes[panel.name], color=ORANGE, linewidth=1.4, zorder=3)
         response = f"{canvas.fitting(fitted.formula.response.text, 18)} | others"
         canvas.name(axes, f"{canvas.fitting(panel.name, 30)} | others", "" if place % 3 else response)
-        canvas.mark(axes, panel.cloud.marks, views.labels, 7)
+        canvas.mark(axes, panel.cloud.marks, data.labels, 7)
     return figure
 
 
-def _coefficients(fitted: Fitted) -> Figure:
+def _coefficients(data: PlotData) -> Figure:
+    fitted = data.fitted
     table = coefficient_table(fitted, Uncertainty.classical(fitted))
     kept, first = fitted.regression.kept, int(fitted.formula.intercept)
-    shown = some_rows(table, kept[strongest_coefficients(fitted, _MOST_COEFFICIENTS)] if len(kept) > first else kept)
-    if not (count := len(shown["term"])):
-        return canvas.message(_NO_TERMS)
-    figure, (axes,) = canvas.panels(1, size=(6.5, 1.1 + 0.26 * count))
+    shown = some_rows(table, kept[strongest_coefficients(fitted, MOST_COEFFICIENTS)] if len(kept) > first else kept)
+    title = "Estimates and 95% intervals"
+    if first + len(shown["term"]) < len(kept):
+        title += f": the {len(shown['term'])} with the greatest t"
+    return interval_figure(shown, "estimate", fitted, title)[0]
+
+
+def interval_figure(table: Columns, middle: str, fitted: Fitted, title: str) -> tuple[Figure, Axes | None]:
+    if not (count := len(table["term"])):
+        return canvas.message(_NO_TERMS), None
+    figure, (axes,) = canvas.panels(1, size=(6.5, 1.3 + 0.26 * count))
     axes.axvline(0, color=GREY, linewidth=0.7, linestyle=":")
-    axes.hlines(range(count), shown["conf_low"], shown["conf_high"], color=BLUE)
-    axes.plot(shown["estimate"], range(count), "o", color=BLUE, markersize=5)
-    canvas.row_ticks(axes, shown["term"])
-    title = "Estimates and 95% intervals" + (f": the {count} with the greatest t" if first + count < len(kept) else "")
+    axes.hlines(range(count), table["conf_low"], table["conf_high"], color=BLUE)
+    axes.plot(table[middle], range(count), "o", color=BLUE, markersize=5, label=middle)
+    canvas.row_ticks(axes, table["term"])
     canvas.name(axes, f"Change in {canvas.fitting(fitted.formula.response.text, 24)} for one unit", title=title)
-    return figure
+    return figure, axes
 
 
-def _boxcox(fitted: Fitted) -> Figure:
-    profile = boxcox_profile(fitted)
+def _boxcox(data: PlotData) -> Figure:
+    profile = data.boxcox
+    assert profile is not None
     figure, (axes,) = canvas.panels(1, size=(6, 3.6))
     axes.plot(profile.powers, profile.log_lik, color=BLUE)
     axes.axhline(profile.cutoff, color=GREY, linewidth=0.8, linestyle="--")
@@ -169,7 +178,7 @@ def _boxcox(fitted: Fitted) -> Figure:
     return figure
 
 
-KINDS: dict[str, Callable[[Fitted], Figure]] = {
+KINDS: dict[str, Callable[[PlotData], Figure]] = {
     "diagnostics": _diagnostics,
     "histogram": _histogram,
     "acf": _autocorrelation,

@@ -8,36 +8,52 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from leastwise.core.arrays import Bools, Ints
-from leastwise.errors import LeastwiseError, check_choice
+from leastwise.errors import LeastwiseError
 from leastwise.model.importance import unique_shares
 from leastwise.selection.outcome import Outcome
-from leastwise.selection.stability import stability_table
-from leastwise.selection.tables import listed_models, models_table, path_table
+from leastwise.selection.post_selection import Findings
+from leastwise.selection.tables import models_table
+from leastwise.show.blocks import percent
+from leastwise.show.fits import some_rows
 from leastwise.show.plots import canvas, fits
 from leastwise.show.plots.canvas import BLUE, GREY, ORANGE
-from leastwise.show.searches import CRITERION_NAMES
+from leastwise.sources.tables import Columns
 
 _MOST_ROWS = 40
 
 
-def selection_figure(outcome: Outcome, kind: str) -> Figure:
-    check_choice("kind of plot", kind, ["search", *_PANELS, *fits.KINDS])
-    if kind in fits.KINDS:
-        return fits.fit_figure(outcome.fitted, kind)
-    is_path = isinstance(outcome.found, list)
+def search_figure(outcome: Outcome, kind: str) -> Figure:
+    is_path = "path" in outcome.record
     if kind == "path" and not is_path:
         raise LeastwiseError("Only step() has a path. For best_subsets(), plot 'map' or 'size'.")
     kinds = [kind] if kind != "search" else ["path" if is_path else "size", "map"]
-    height = 3.6 if kind in ("size", "cp") else max(3.2, 1.3 + 0.2 * min(outcome.problem.terms, _MOST_ROWS))
+    height = 3.6 if kind in ("size", "cp") else _height(outcome)
     figure, all_axes = canvas.panels(len(kinds), 2, (6.5 if len(kinds) == 1 else 4.6, height))
     for each, axes in zip(kinds, all_axes, strict=True):
         _PANELS[each](axes, outcome)
     return figure
 
 
+def _height(outcome: Outcome) -> float:
+    return max(3.2, 1.3 + 0.2 * min(outcome.problem.terms, _MOST_ROWS))
+
+
+def findings_figure(outcome: Outcome, findings: Findings) -> Figure:
+    table, fitted = findings.estimates, outcome.fitted
+    with np.errstate(all="ignore"):
+        strengths = np.abs(table["adjusted"]) / (table["conf_high"] - table["conf_low"])
+    order = np.argsort(-strengths, kind="stable")[: min(fits.MOST_COEFFICIENTS, np.count_nonzero(strengths >= 0))]
+    title = f"{percent(findings.level)} intervals that allow for the search"
+    title += f": the {len(order)} clearest" if len(order) < np.count_nonzero(strengths >= 0) else ""
+    figure, axes = fits.interval_figure(shown := some_rows(table, np.sort(order)), "adjusted", fitted, title)
+    if axes and not outcome.held_out:
+        axes.plot(shown["estimate"], range(len(order)), "x", color=ORANGE, markersize=5, label="in the chosen model")
+        figure.legend(fontsize=8, frameon=False, ncols=2, loc="outside lower right")
+    return figure
+
+
 def _path(axes: Axes, outcome: Outcome) -> None:
-    assert isinstance(outcome.found, list)
-    path, scores = path_table(outcome, outcome.found), models_table(outcome)["score"]
+    path, scores = outcome.record["path"](), models_table(outcome)["score"]
     moves = [f"{action} {term or ''}".strip() for action, term in zip(path["action"], path["term"], strict=True)]
     axes.plot(scores, path["step"], "o-", color=BLUE, markersize=4, linewidth=1)
     axes.plot(scores[-1], path["step"][-1], "D", color=ORANGE)
@@ -46,11 +62,11 @@ def _path(axes: Axes, outcome: Outcome) -> None:
     else:
         axes.invert_yaxis()
     axes.ticklabel_format(axis="x", useOffset=False)
-    canvas.name(axes, CRITERION_NAMES[outcome.criterion.name], "" if len(moves) <= _MOST_ROWS else "Step", "Path")
+    canvas.name(axes, outcome.criterion.title, "" if len(moves) <= _MOST_ROWS else "Step", "Path")
 
 
 def _against_size(axes: Axes, outcome: Outcome, column: str, label: str) -> None:
-    table, best = models_table(outcome), listed_models(outcome)[3]
+    table, best = models_table(outcome), outcome.candidates.chosen
     axes.plot(table["df"], table[column], "o", color=BLUE, alpha=0.7, markersize=5)
     axes.plot(table["df"][best], table[column][best], "D", color=ORANGE, label="chosen")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
@@ -60,11 +76,11 @@ def _against_size(axes: Axes, outcome: Outcome, column: str, label: str) -> None
 
 
 def _size(axes: Axes, outcome: Outcome) -> None:
-    _against_size(axes, outcome, "score", CRITERION_NAMES[outcome.criterion.name])
+    _against_size(axes, outcome, "score", outcome.criterion.title)
 
 
 def _cp(axes: Axes, outcome: Outcome) -> None:
-    p = listed_models(outcome)[2]
+    p = outcome.candidates.p
     axes.plot([p.min(), p.max()], [p.min(), p.max()], "--", color=GREY, linewidth=1, label="Cp = p, as without bias")
     _against_size(axes, outcome, "cp", "Cp")
 
@@ -79,15 +95,14 @@ def _telling_terms(outcome: Outcome, models: Bools) -> Ints:
 
 
 def _map(axes: Axes, outcome: Outcome) -> None:
-    models, _, _, best = listed_models(outcome)
+    models, _, _, best, order, first, _ = outcome.candidates
     if not models.size:
         canvas.say(axes, "There are no candidate terms.")
         return
     terms = _telling_terms(outcome, models)
     shades = models[:, terms].astype(int)
     shades[best] *= 2
-    is_path = isinstance(outcome.found, list)
-    edges = np.arange(len(models) + 1) + (-0.5 if is_path else 0.5), np.arange(len(terms) + 1) - 0.5
+    edges = np.arange(len(models) + 1) + first - 0.5, np.arange(len(terms) + 1) - 0.5
     colours, lines = ListedColormap(["#f0f0f0", BLUE, ORANGE]), 1.5 if len(models) <= 40 else 0
     axes.pcolormesh(*edges, shades.T, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=lines)
     canvas.row_ticks(axes, [outcome.largest.formula.labels[term] for term in terms])
@@ -95,12 +110,11 @@ def _map(axes: Axes, outcome: Outcome) -> None:
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     shown = f" ({len(terms)} of {models.shape[1]})" if len(terms) < models.shape[1] else ""
-    order = "Step" if is_path else "Model, by size" if outcome.plan.by_size else "Model, best first"
     canvas.name(axes, f"{order} (the chosen one in orange)", title=f"Terms in each model{shown}")
 
 
-def _stability(axes: Axes, outcome: Outcome) -> None:
-    table = stability_table(outcome, 200, 0)
+def stability_figure(outcome: Outcome, table: Columns, repeats: int) -> Figure:
+    figure, (axes,) = canvas.panels(1, size=(6.5, _height(outcome)))
     order = np.argsort(-table["frequency"], kind="stable")[:_MOST_ROWS]
     for chosen, colour, label in ((True, ORANGE, "chosen on all rows"), (False, BLUE, "not chosen")):
         places = (outcome.model[order] == chosen).nonzero()[0]
@@ -110,7 +124,8 @@ def _stability(axes: Axes, outcome: Outcome) -> None:
         canvas.row_ticks(axes, [table["term"][term] for term in order])
         axes.legend(fontsize=8, frameon=False, loc="lower right")
     axes.set_xlim(0, 1)
-    canvas.name(axes, "Share of 200 random halves of the rows", title="How often the search picks each term")
+    canvas.name(axes, f"Share of {repeats} random halves of the rows", title="How often the search picks each term")
+    return figure
 
 
 _PANELS: dict[str, Callable[[Axes, Outcome], None]] = {
@@ -118,5 +133,5 @@ _PANELS: dict[str, Callable[[Axes, Outcome], None]] = {
     "size": _size,
     "cp": _cp,
     "map": _map,
-    "stability": _stability,
 }
+KINDS = ("search", *_PANELS, "stability", *fits.KINDS)

@@ -8,16 +8,14 @@ from matplotlib.figure import Figure
 
 from leastwise.analysis.clouds import Cloud
 from leastwise.analysis.survey import Survey
-from leastwise.analysis.views import scatter_matrix
+from leastwise.analysis.views import ScatterMatrix
 from leastwise.selection.validation import Validation
 from leastwise.show.plots import canvas
 from leastwise.show.plots.canvas import BLUE, INK, ORANGE
 
-_MOST_MODELS = 9
 
-
-def validation_figure(validation: Validation) -> Figure:
-    table, residuals = validation.table, validation.residual_clouds(_MOST_MODELS)
+def validation_figure(validation: Validation, residuals: list[Cloud]) -> Figure:
+    table = validation.table
     count, across = len(table["model"]), min(len(residuals), 3)
     down, top = -(-len(residuals) // across), 1 + 0.28 * count
     figure = canvas.panels(0, size=(max(3 * across, 6.5), top + 2.7 * down), title=validation.method.rstrip(","))[0]
@@ -37,12 +35,12 @@ def validation_figure(validation: Validation) -> Figure:
     return figure
 
 
-def survey_figure(survey: Survey) -> Figure:
-    shown, pairs, left_out = scatter_matrix(survey)
+def survey_figure(survey: Survey, matrix: ScatterMatrix) -> Figure:
+    shown, pairs, left_out, labels = matrix
     if not shown:
         return canvas.message("There are no numbers or factors to plot.")
     names, count = list(shown), len(shown)
-    side, labels = min(9 / count, 3), survey.subject.source.labels(survey.extreme_rows)
+    side = min(9 / count, 3)
     title = f"{count} of {count + left_out} columns: pass a formula to choose others" if left_out else ""
     figure = canvas.panels(0, size=(side * count + 0.6, side * count + 0.6), title=title)[0]
     layout = figure.add_gridspec(count, count)

@@ -1,0 +1,294 @@
+"""Tests, estimates and intervals that allow for the search. docs/inference.md gives the method."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from leastwise.analysis.covariance import Covariance
+from leastwise.core.arrays import Bools, Floats, Ints, squares
+from leastwise.core.distributions import log_f_tail
+from leastwise.errors import check_number
+from leastwise.model.coefficients import coefficient_table, wald_p_value
+from leastwise.model.single_moves import after_each_move, problem_of
+from leastwise.progress import Progress
+from leastwise.search.problem import Problem, Rules
+from leastwise.search.truncation import Region, Statistic
+from leastwise.selection.jackknife import Evidence, evidence_for
+from leastwise.selection.outcome import Outcome
+from leastwise.selection.reference import Reference, References, coordinates
+from leastwise.sources.tables import Columns
+
+# Work for the scans of one table: a few seconds. Never the clock, so that every machine gives the same table.
+_BUDGET = 1e10
+_POINTS_A_LINE = 55
+_PROMISING = math.log(0.05)  # a term with a greater robust p is no finding, whatever the scan shows
+_PLAINLY_STRONG = math.log(1e-12)  # such a term is chosen at any value that its interval could hold
+
+
+class _Strength(Enum):
+    PROMISING = auto()
+    WEAK = auto()
+    STRONG = auto()
+
+
+_SHARES = {_Strength.PROMISING: 0.6, _Strength.WEAK: 0.3, _Strength.STRONG: 0.1}
+
+
+@dataclass(frozen=True)
+class _Line:
+    term: int
+    statistic: Statistic
+    direction: Floats  # in which z moves for each standard error
+    strong: bool
+
+    @property
+    def strength(self) -> _Strength:
+        if self.strong:
+            return _Strength.STRONG
+        return _Strength.PROMISING if self.statistic.log_p < _PROMISING else _Strength.WEAK
+
+
+@dataclass(frozen=True)
+class Findings:
+    """All that a summary shows of the chosen terms."""
+
+    tests: Columns
+    estimates: Columns
+    level: float
+    twins: dict[str, list[str]]
+    in_largest: bool  # whether the reference is the largest model, or had to be the chosen one
+    covariance: Covariance
+    unscanned: bool  # whether some doubtful term has only the bound
+
+
+class PostSelection:
+    """Each scan is made once, when a table first needs it."""
+
+    def __init__(self, outcome: Outcome, covariance: Covariance) -> None:
+        self._outcome, self._covariance = outcome, covariance
+        self._chosen = outcome.model.nonzero()[0]
+        self.in_largest = outcome.largest.regression.has_room and not outcome.held_out
+        self._model = outcome.largest if self.in_largest else outcome.fitted
+        self._places = self._chosen if self.in_largest else np.arange(len(self._chosen))
+        regression = self._model.regression
+        self._testable = regression.df_residual > 0 and not regression.is_perfect
+
+    @cached_property
+    def tests(self) -> Columns:
+        terms, df, naive = self._naive
+        conditional, adjusted, twins = (
+            np.full(len(terms), np.nan),
+            np.full(len(terms), np.nan),
+            [list[str]() for _ in terms],
+        )
+        if self._outcome.held_out:
+            conditional = adjusted = naive if self._covariance.is_classical else self._held_out_log_p(terms)
+        elif self._testable:
+            twins = [self.twins[self._chosen_labels[term]] for term in terms]
+            for row, term in enumerate(terms):
+                if (line := self._term_lines[term]) is None:
+                    adjusted[row] = 0 if df[row] else np.nan
+                    continue
+                region = self._term_regions[term]
+                conditional[row] = np.nan if region is None else line.statistic.conditional_log_p(region)
+                adjusted[row] = line.statistic.adjusted_log_p(region)
+        return {
+            "term": [self._chosen_labels[term] for term in terms],
+            "df": df,
+            "p_naive": np.exp(naive),
+            "p_conditional": np.exp(conditional),
+            "p_value": np.exp(adjusted),
+            "twins": twins,
+        }
+
+    def tidy(self, level: float = 0.95) -> Columns:
+        check_number("level", level, 0, 1, strictly=True)
+        fitted = self._outcome.fitted
+        first, estimates = int(fitted.formula.intercept), fitted.regression.padded(fitted.regression.estimates)
+        found = np.full((3, len(estimates)), np.nan)
+        if self._outcome.held_out:
+            table = coefficient_table(fitted, self._covariance.of(fitted), level)
+            found[:] = estimates, table["conf_low"], table["conf_high"]
+        elif self._testable:
+            for column, (error, statistic, region) in self._coefficients.items():
+                below, above = statistic.interval(region, level)
+                shifts = np.array([np.clip(statistic.median_shift(region), -below, above), -below, above])
+                middle, *ends = error * (statistic.seen + shifts)
+                found[:, column] = middle, min(ends), max(ends)
+        table = dict(zip(("estimate", "adjusted", "conf_low", "conf_high"), (estimates, *found), strict=True))
+        return {"term": fitted.design.names[first:], **{name: values[first:].copy() for name, values in table.items()}}
+
+    def findings(self, level: float = 0.95) -> Findings:
+        tests, estimates = self.tests, self.tidy(level)
+        scanned = self._term_regions if self._testable and not self._outcome.held_out else {}
+        unscanned = any(
+            not (region or (line := self._term_lines[term]) is None or line.strong) for term, region in scanned.items()
+        )
+        return Findings(tests, estimates, level, self.twins, self.in_largest, self._covariance, unscanned)
+
+    @cached_property
+    def twins(self) -> dict[str, list[str]]:
+        """For each chosen term."""
+        labels = self._model.formula.labels
+        references = self._references[: len(self._chosen)] if self._testable and not self._outcome.held_out else []
+        return {labels[each.term]: [labels[twin] for twin in each.twins] for each in references}
+
+    @property
+    def _chosen_labels(self) -> list[str]:
+        return self._outcome.formula.labels
+
+    @property
+    def _chosen_needs(self) -> Ints:
+        model, needs = self._outcome.model, self._outcome.rules.needs
+        return np.searchsorted(self._chosen, needs[model[needs].all(axis=1)])
+
+    @cached_property
+    def _naive(self) -> tuple[Ints, Ints, Floats]:
+        """The terms that could be dropped, by their places in the chosen model; their df; their F tests' log p."""
+        outcome, whole = self._outcome, np.ones(len(self._chosen), dtype=bool)
+        rules = Rules(self._chosen_needs, ~whole, len(whole))
+        terms, problem = rules.movable(whole).nonzero()[0], problem_of(outcome.fitted)
+        rss, p = after_each_move(problem, whole, terms)
+        df = p[0] - p[1:]
+        testable = (df > 0) & (problem.n > p[0]) & (rss[0] > problem.rss_floor)
+        return terms, df, np.where(testable, log_f_tail(rss[0] / rss[1:], df, problem.n - p[0]), np.nan)
+
+    def _held_out_log_p(self, terms: Ints) -> Floats:
+        fitted = self._outcome.fitted
+        uncertainty, owner = self._covariance.of(fitted), fitted.design.owner[fitted.regression.kept]
+        with np.errstate(divide="ignore"):
+            return np.log([wald_p_value(fitted, owner == term, uncertainty) for term in terms])
+
+    @cached_property
+    def _columns(self) -> dict[int, int]:
+        """From each estimable coefficient of the chosen fit, but the intercept, to its place in the reference."""
+        fitted, places = self._outcome.fitted, {key: place for place, key in enumerate(self._model.design.keys)}
+        kept = fitted.regression.kept[int(fitted.formula.intercept) :].tolist()
+        return {column: places[fitted.design.keys[column]] for column in kept}
+
+    @cached_property
+    def _references(self) -> list[Reference]:
+        """One for each chosen term, then one for each coefficient that those leave out."""
+        maker, found = References(self._model, self._outcome.rules.needs if self.in_largest else self._chosen_needs), []
+        with Progress("Looking for twins", len(self._places)) as progress:
+            for term in self._places.tolist():
+                found.append(maker.of_term(term))
+                progress.update(len(found))
+        covered = {column for each in found for column in each.columns.tolist()}
+        return found + [maker.of_column(column) for column in self._columns.values() if column not in covered]
+
+    @cached_property
+    def _evidence(self) -> list[Evidence]:
+        return evidence_for(self._model, self._references, self._covariance.clusters(self._model))
+
+    @cached_property
+    def _log_family(self) -> float:
+        """A test for each candidate; where the reference is the chosen model, in each model of its size."""
+        terms = self._outcome.problem.terms
+        return math.log(terms * (1 if self.in_largest else math.comb(terms - 1, len(self._chosen) - 1)))
+
+    def _line(self, term: int, evidence: Evidence, forms: Floats) -> _Line | None:
+        """For the combinations of a term's part that the columns of `forms` give. None if there is nothing to test."""
+        covariance, values, df = evidence.covariance @ forms, evidence.part @ forms, forms.shape[1]
+        left = evidence.df_residual - (df - 1) * evidence.clustered  # as in Hotelling's T²
+        if not df or left < 1:
+            return None
+        variance = forms.T @ evidence.basis.T @ covariance
+        weights = np.linalg.solve(variance, values if values.any() else np.ones(df))
+        weights /= np.sqrt(weights @ variance @ weights)
+        scale = np.sqrt(left / evidence.df_residual)
+        statistic = Statistic(float(weights @ values * scale), df, left, self._log_family)
+        return _Line(term, statistic, covariance @ weights / scale, statistic.log_p < _PLAINLY_STRONG)
+
+    @cached_property
+    def _term_lines(self) -> list[_Line | None]:
+        return [self._line(term, each, each.testable) for term, each in enumerate(self._evidence[: len(self._chosen)])]
+
+    @cached_property
+    def _term_regions(self) -> dict[int, Region | None]:
+        offered = set(self._naive[0].tolist())
+        lines = [line for line in self._term_lines if line and (line.term in offered or line.statistic.df == 1)]
+        return {line.term: region for line, region in zip(lines, self._scanned(lines), strict=True)}
+
+    @cached_property
+    def _coefficients(self) -> dict[int, tuple[float, Statistic, Region | None]]:
+        """For each, the standard error with the estimate's sign; its t; and where its term is chosen."""
+        errors, lines, regions = {}, {}, {}
+        owner, chosen_place = self._outcome.fitted.design.owner, {place: own for own, place in self._columns.items()}
+        for reference, evidence in zip(self._references, self._evidence, strict=True):
+            for place, form in zip(reference.columns.tolist(), reference.estimators @ evidence.basis, strict=True):
+                if (column := chosen_place.get(place)) is None:
+                    continue
+                whole = self._term_lines[term := int(owner[column])]
+                line = self._line(term, evidence, form[:, None])
+                assert line is not None
+                errors[column] = float(form @ evidence.basis.T @ line.direction)
+                lines[column] = replace(line, strong=line.strong or bool(whole and whole.strong))
+                if whole and len(form) == 1 and evidence is self._evidence[term]:
+                    regions[column] = self._term_regions[term]
+        rest = [column for column in lines if column not in regions]
+        regions |= zip(rest, self._scanned([lines[column] for column in rest]), strict=True)
+        return {
+            column: (errors[column], line.statistic, regions[column] or (Region.everywhere() if line.strong else None))
+            for column, line in lines.items()
+        }
+
+    def _scanned(self, lines: Sequence[_Line]) -> list[Region | None]:
+        """Lines of one strength share a part of the budget. Once one of them overruns, so would the others."""
+        regions: dict[int, Region | None] = dict.fromkeys(range(len(lines)))
+        with Progress("Repeating the search", len(lines)) as progress:
+            for strength, share in _SHARES.items():
+                places = [place for place, line in enumerate(lines) if line.strength is strength]
+                overrun = False
+                for place in places:
+                    allowance = 0 if overrun else _BUDGET * share / len(places) / _POINTS_A_LINE
+                    regions[place] = self._region(lines[place], allowance)
+                    overrun = overrun or regions[place] is None
+                    progress.update(sum(map(bool, regions.values())))
+        return list(regions.values())
+
+    def _region(self, line: _Line, allowance: float) -> Region | None:
+        """`allowance` is the work for each repeat of the search."""
+        outcome, term = self._outcome, self._chosen[line.term]
+        if outcome.rules.keep[term]:
+            return Region.everywhere()
+        if not allowance or not outcome.can_repeat(allowance):
+            return None
+        problem, mapping = self._problem
+        direction = mapping @ line.direction
+
+        def is_chosen(places: Floats) -> Bools | None:
+            responses = problem.y[:, None] + np.outer(direction, places - line.statistic.seen)
+            models = outcome.repeat(problem, responses, int(allowance * max(len(places), _POINTS_A_LINE / 4)))
+            if models is None:
+                return None
+            return models[:, term] if self.in_largest else np.all(models == outcome.model, axis=1)
+
+        return Region.scanned(is_chosen, line.statistic)
+
+    @cached_property
+    def _problem(self) -> tuple[Problem, Floats]:
+        """The search's problem in the coordinates of the largest model's Q, and the map from the reference's."""
+        largest = self._outcome.largest
+        regression, first = largest.regression, int(largest.formula.intercept)
+        x = np.vstack((coordinates(regression)[first:], np.zeros(len(largest.design.owner))))
+        y = np.append(regression.qr.effects[first:, 0], np.sqrt(regression.qr.rss[0]))
+        mapping = np.eye(len(y), regression.p, first)
+        if not self.in_largest:
+            chosen, own = largest.design.columns_of(self._outcome.model, intercept=True), self._model.regression
+            mapping = x[:, chosen][:, own.kept] @ own.qr.inverse
+        noise = regression.system.noise[:-1]
+        live = (squares(x) > noise**2) & (largest.design.owner >= 0)
+        whole: dict[str, Any] = {
+            "x": x[:, live],
+            "y": y,
+            "noise": noise[live],
+            "owner": largest.design.owner[live],
+            "hidden": {},
+        }
+        return replace(self._outcome.problem, **whole), mapping
