@@ -5,14 +5,14 @@
 >>> chosen = lw.best_subsets("body_mass_g ~ .", "example:penguins", criterion="bic")
 """
 
+from leastwise.api.adjusted import Adjusted, adjust
+from leastwise.api.comparing import CrossValidation, anova, compare, cross_validate
+from leastwise.api.exploration import Exploration, explore
+from leastwise.api.fit import Fit, lm, load
+from leastwise.api.paper import CoefficientTable, coefficient_table
+from leastwise.api.selection import Selection, best_subsets, step
 from leastwise.errors import DataError, FormulaError, LeastwiseError
-from leastwise.files import example, read
-from leastwise.results.adjusted import Adjusted, adjust
-from leastwise.results.comparing import CrossValidation, anova, compare, cross_validate
-from leastwise.results.exploration import Exploration, explore
-from leastwise.results.fit import Fit, lm, load
-from leastwise.results.paper import CoefficientTable, coefficient_table
-from leastwise.results.selection import Selection, best_subsets, step
+from leastwise.io import example, read
 
 __version__ = "0.1.0"
 __all__ = [

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from leastwise.core.arrays import Bools, Floats
+from leastwise.algorithms.stepwise import DIRECTIONS
+from leastwise.api.selection import best_subsets, step
+from leastwise.data.tables import unique_names
 from leastwise.errors import check_choice
 from leastwise.formula.syntax import column
-from leastwise.results.selection import best_subsets, step
-from leastwise.search.stepwise import DIRECTIONS
-from leastwise.sources.tables import unique_names
+from leastwise.numerics.arrays import Bools, Floats
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -6,15 +6,15 @@ from typing import Any
 import click
 
 import leastwise as lw
-from leastwise.analysis.prediction import UNSEEN
+from leastwise.api.comparing import Comparison
 from leastwise.cli import options as shared
 from leastwise.cli.options import Options, given, open_data
 from leastwise.cli.output import Commands, as_json_text, print_json, records
+from leastwise.data.source import Source
 from leastwise.formula.parser import parse_formula
 from leastwise.formula.syntax import column
 from leastwise.model import saving
-from leastwise.results.comparing import Comparison
-from leastwise.sources.source import Source
+from leastwise.model.prediction import UNSEEN
 
 _ROW_OPTIONS = {"weights", "subset", "na_action"}
 

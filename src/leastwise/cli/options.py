@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import click
 
+from leastwise.algorithms.criteria import SCORES
+from leastwise.algorithms.stepwise import TESTS
+from leastwise.data.opening import open_source
+from leastwise.data.source import Source
 from leastwise.errors import LeastwiseError, import_extra
-from leastwise.files import ReadOptions, Spelling, open_table
 from leastwise.formula.hierarchy import HIERARCHIES
+from leastwise.io import ReadOptions, Spelling, open_table
 from leastwise.model.specification import NA_ACTIONS
-from leastwise.search.criteria import SCORES
-from leastwise.search.stepwise import TESTS
-from leastwise.sources.opening import open_source
-from leastwise.sources.source import Source
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = dict[str, Any]
@@ -102,7 +102,7 @@ def open_data(path: str, options: Options, known: Spelling | None = None) -> Sou
     if not scheduler or not table.paths:
         return open_source(table)
     distributed = import_extra("dask.distributed", "dask", "--scheduler")
-    from leastwise.sources.cluster import ClusterFiles
+    from leastwise.data.cluster import ClusterFiles
 
     try:
         click.get_current_context().with_resource(distributed.Client(scheduler, timeout=10))

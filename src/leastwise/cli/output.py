@@ -13,8 +13,8 @@ import click
 import polars as pl
 
 from leastwise.errors import LeastwiseError
-from leastwise.show.blocks import printable
-from leastwise.show.text import wrapped
+from leastwise.report.blocks import printable
+from leastwise.report.text import wrapped
 
 
 class Commands(click.Group):

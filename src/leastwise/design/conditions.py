@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.arrays import Bools
+from leastwise.data.chunk import Chunk
+from leastwise.data.columns import Coded
+from leastwise.data.source import Source
 from leastwise.design.evaluation import Evaluator, learns
-from leastwise.design.frame import Frame, Learnt
-from leastwise.design.learning import learn
-from leastwise.design.rows import Rows, Side, Sieve, Values
+from leastwise.design.model_frame import Learnt, ModelFrame
+from leastwise.design.rows import RowFilter, Rows, Side, Values
+from leastwise.design.transforms import learn
 from leastwise.errors import FormulaError, LeastwiseError
 from leastwise.formula.parser import parse_expression
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import resolve
-from leastwise.sources.chunk import Chunk
-from leastwise.sources.columns import Coded
-from leastwise.sources.source import Source
+from leastwise.numerics.arrays import Bools
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Holds:
     placed: bool = False
 
     def __call__(self, chunk: Chunk) -> Bools:
-        value = Evaluator(Frame(chunk), self.learnt).value(self.nodes[0])
+        value = Evaluator(ModelFrame(chunk), self.learnt).value(self.nodes[0])
         if not (isinstance(value, Coded) and value.is_truth):
             raise FormulaError(f"The subset {self.nodes[0].text} is not true or false. Write a condition, as in x > 0.")
         holds: Bools = value.codes == 1
@@ -53,7 +53,7 @@ class Mask:
 
 
 def choose_rows(source: Source, weights: Any = None, subset: Any = None) -> Rows:
-    rows = Rows(source, Sieve(weights=None if weights is None else Values.of(weights, source, "weights")))
+    rows = Rows(source, RowFilter(weights=None if weights is None else Values.of(weights, source, "weights")))
     if isinstance(subset, str):
         node = resolve(parse_expression(subset), subset, source.names)
         learnt: Learnt = {}

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
-from leastwise.design.inference import type_in
+from leastwise.data.chunk import Chunk
+from leastwise.data.columns import Coded, as_factor, gaps_in
+from leastwise.data.types import MOMENTS, SECONDS, ColumnType
+from leastwise.design.expression_types import type_in
 from leastwise.design.times import converted, parsed
 from leastwise.errors import DataError
 from leastwise.formula.syntax import COMPARISONS, Node
-from leastwise.sources.chunk import Chunk
-from leastwise.sources.columns import Coded, as_factor, gaps_in
-from leastwise.sources.types import MOMENTS, SECONDS, ColumnType
+from leastwise.numerics.arrays import Floats
 
 
 def times_of(chunk: Chunk, nodes: Collection[Node]) -> dict[str, Any]:

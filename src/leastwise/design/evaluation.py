@@ -7,19 +7,19 @@ from functools import partial, reduce
 
 import numpy as np
 
-from leastwise.core.arrays import Bools, Floats
-from leastwise.core.bases import orthogonal_polynomials, spline_basis
-from leastwise.core.literals import spelt_among
+from leastwise.data.chunk import BadRow
+from leastwise.data.columns import Coded, Column, as_factor, as_printed, gaps_in, label_of, truth
+from leastwise.data.types import MOMENTS, SECONDS, ColumnType
 from leastwise.design import factors, times
-from leastwise.design.comparing import TESTS, compare_labels
-from leastwise.design.frame import Frame, Learnt
-from leastwise.design.inference import type_in
+from leastwise.design.comparisons import TESTS, compare_labels
+from leastwise.design.expression_types import type_in
+from leastwise.design.model_frame import Learnt, ModelFrame
 from leastwise.errors import DataError, FormulaError, listed
 from leastwise.formula.signatures import as_tuple, constant
 from leastwise.formula.syntax import Constant, Node
-from leastwise.sources.chunk import BadRow
-from leastwise.sources.columns import Coded, Column, as_factor, as_printed, gaps_in, label_of, truth
-from leastwise.sources.types import MOMENTS, SECONDS, ColumnType
+from leastwise.numerics.arrays import Bools, Floats
+from leastwise.numerics.bases import orthogonal_polynomials, spline_basis
+from leastwise.numerics.literals import spelt_among
 
 LEVELS = "levels"  # an option on a column's node: its values are labels, though some may be numbers
 _ARITHMETIC: dict[str, Callable[..., Floats]] = {
@@ -56,7 +56,7 @@ def needs_of(node: Node) -> list[Node]:
 
 
 class Evaluator:
-    def __init__(self, frame: Frame, learnt: Learnt, printed: bool = False) -> None:
+    def __init__(self, frame: ModelFrame, learnt: Learnt, printed: bool = False) -> None:
         """`printed` takes 32-bit floats as they print, which is slow, and matters only to thresholds and labels."""
         self.frame, self.learnt, self._printed = frame, learnt, printed
 

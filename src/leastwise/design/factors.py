@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, Ints
-from leastwise.core.literals import number_in, spelt_among
+from leastwise.data.columns import Coded, distinct, label_of, relabelled
 from leastwise.errors import DataError, suggestion
 from leastwise.formula.signatures import LevelOrIndex, as_tuple
 from leastwise.formula.syntax import Constant
-from leastwise.sources.columns import Coded, distinct, label_of, relabelled
+from leastwise.numerics.arrays import Floats, Ints
+from leastwise.numerics.literals import number_in, spelt_among
 
 # These levels come last, in this order, and have no rank.
 OTHER, MISSING = "(other)", "(missing)"

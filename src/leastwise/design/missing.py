@@ -2,7 +2,7 @@
 
 This is the missing-indicator method. The mean is not known until the last row, so each chunk fills its gaps with a
 stand-in near its own values. Another fill only adds a multiple of the indicator to the variable's columns, so the
-pieces are moved to one stand-in as they merge, and to the mean at the end: one pass is enough.
+cross-products are moved to one stand-in as they merge, and to the mean at the end: one pass is enough.
 """
 
 from collections.abc import Mapping
@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leastwise.core.arrays import Bools, Floats
-from leastwise.core.piece import Piece
 from leastwise.design.factors import MISSING
 from leastwise.formula.terms import Formula
+from leastwise.numerics.arrays import Bools, Floats
+from leastwise.numerics.cross_products import CrossProducts
 
 
 def means_key(name: str) -> str:
@@ -50,19 +50,21 @@ class Fill:
         return Fill(stand_in, self.total + other.total, self.present + other.present, self.gaps + other.gaps)
 
 
-def refilled(piece: Piece, formula: Formula, old: Mapping[str, Fill], new: Mapping[str, Fill]) -> Piece:
-    """The piece as if its gaps had been filled with the new stand-ins."""
+def refilled(
+    crossprod: CrossProducts, formula: Formula, old: Mapping[str, Fill], new: Mapping[str, Fill]
+) -> CrossProducts:
+    """The cross-products as if the gaps had been filled with the new stand-ins."""
     terms = dict(zip(formula.labels, formula.terms, strict=True))
     for name, fill in old.items():
         if not fill.gaps or not (change := new[name].stand_in - fill.stand_in).any():
             continue
         moves = []
-        for key in piece.keys:
+        for key in crossprod.keys:
             assert isinstance(key, tuple)
             label, parts = key
             if name in terms.get(label, ()) and parts[at := terms[label].index(name)] != MISSING:
                 indicator = (label, (*parts[:at], MISSING, *parts[at + 1 :]))
-                if indicator in piece.places:
+                if indicator in crossprod.places:
                     moves.append((key, indicator, float(change[int(parts[at] or 1) - 1])))
-        piece = piece.with_multiples(moves)
-    return piece
+        crossprod = crossprod.with_multiples(moves)
+    return crossprod

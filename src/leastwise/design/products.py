@@ -1,4 +1,4 @@
-"""One chunk's pieces: by cross-products, which is quick, or by QR, which is accurate."""
+"""One chunk's cross-products: directly, which is quick, or by QR, which is accurate."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -6,32 +6,32 @@ from itertools import accumulate
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, triangle
-from leastwise.core.piece import Piece
-from leastwise.design.strips import ONES, Strip, Strips
+from leastwise.design.model_matrix import ONES, ColumnGroup, ModelMatrix
+from leastwise.numerics.arrays import Floats, triangle
+from leastwise.numerics.cross_products import CrossProducts
 
 # Up to this many cells, multiplying a factor's zeros costs less than summing by group.
 _FEW_CELLS = 12
 _QR_ROWS = 4096
 
 
-def pieces_of(strips: Strips, by_qr: bool, edges: Sequence[int]) -> list[Piece]:
-    """A piece for each run of rows between the edges."""
-    numeric = [strip for strip in strips.strips if strip.codes is None]
-    split = [strip for strip in strips.strips if strip.codes is not None]
-    grouped = [] if by_qr else [strip for strip in split if len(strip.keys) > _FEW_CELLS]
-    dense = numeric + [strip for strip in split if by_qr or len(strip.keys) <= _FEW_CELLS]
-    keys = [ONES, *(key for strip in dense for key in strip.keys)]
-    all_keys = keys + [key for strip in grouped for key in strip.keys]
+def cross_products_of(model_matrix: ModelMatrix, by_qr: bool, edges: Sequence[int]) -> list[CrossProducts]:
+    """Cross-products for each run of rows between the edges."""
+    numeric = [group for group in model_matrix.groups if group.codes is None]
+    split = [group for group in model_matrix.groups if group.codes is not None]
+    grouped = [] if by_qr else [group for group in split if len(group.keys) > _FEW_CELLS]
+    dense = numeric + [group for group in split if by_qr or len(group.keys) <= _FEW_CELLS]
+    keys = [ONES, *(key for group in dense for key in group.keys)]
+    all_keys = keys + [key for group in grouped for key in group.keys]
     shift = np.zeros(len(all_keys))
     # A median is one of the values, so a constant column becomes exactly zero, and an outlier does no harm.
-    stride = strips.frame.size // 64 + 1
-    sample = np.array([strip.values[::stride] for strip in numeric if strip.values is not None])
+    stride = model_matrix.frame.size // 64 + 1
+    sample = np.array([group.values[::stride] for group in numeric if group.values is not None])
     sample.sort(axis=1)
     shift[1 : len(numeric) + 1] = sample[:, sample.shape[1] // 2]
-    weights = strips.frame.weights
+    weights = model_matrix.frame.weights
     matrices: list[Floats] = [np.zeros((0 if by_qr else len(shift), len(shift))) for _ in edges[1:]]
-    for rows, block in strips.blocks(keys, shift):
+    for rows, block in model_matrix.blocks(keys, shift):
         if weights is not None:
             block[0] = 1
             block *= np.sqrt(weights[rows])
@@ -43,7 +43,7 @@ def pieces_of(strips: Strips, by_qr: bool, edges: Sequence[int]) -> list[Piece]:
                 matrices[run][: len(keys), : len(keys)] += part @ part.T
                 if grouped:
                     _add_group_sums(matrices[run], part, grouped, span, weights)
-    return [Piece(all_keys, shift, matrix, by_qr) for matrix in matrices]
+    return [CrossProducts(all_keys, shift, matrix, by_qr) for matrix in matrices]
 
 
 def _overlaps(edges: Sequence[int], begin: int, end: int) -> Iterator[tuple[int, slice]]:
@@ -57,15 +57,17 @@ def _extended_root(root: Floats, block: Floats) -> Floats:
     return root
 
 
-def _add_group_sums(products: Floats, block: Floats, grouped: list[Strip], rows: slice, weights: Floats | None) -> None:
-    """Add the grouped strips' products with the weighted block, and with one another."""
-    edges = list(accumulate((len(strip.keys) for strip in grouped), initial=len(block)))
+def _add_group_sums(
+    products: Floats, block: Floats, grouped: list[ColumnGroup], rows: slice, weights: Floats | None
+) -> None:
+    """Add the grouped columns' products with the weighted block, and with one another."""
+    edges = list(accumulate((len(group.keys) for group in grouped), initial=len(block)))
     spans = list(map(slice, edges, edges[1:]))
     roots = None if weights is None else block[0]
-    codes = [strip.codes[rows] for strip in grouped if strip.codes is not None]
-    amounts = [_times(roots, None if strip.values is None else strip.values[rows]) for strip in grouped]
-    for at, (strip, span) in enumerate(zip(grouped, spans, strict=True)):
-        cells = len(strip.keys)
+    codes = [group.codes[rows] for group in grouped if group.codes is not None]
+    amounts = [_times(roots, None if group.values is None else group.values[rows]) for group in grouped]
+    for at, (group, span) in enumerate(zip(grouped, spans, strict=True)):
+        cells = len(group.keys)
         sums = np.array([np.bincount(codes[at], _times(values, amounts[at]), cells) for values in block])
         products[: len(block), span] += sums
         products[span, : len(block)] += sums.T

@@ -8,27 +8,27 @@ from typing import Any
 import numpy as np
 
 from leastwise import limits
-from leastwise.core.arrays import Floats, triangle
-from leastwise.core.piece import Piece
-from leastwise.core.regression import CROSS_PRODUCT_NOISE, QR_NOISE, System
-from leastwise.design.coding import Design, Range
+from leastwise.data.columns import Coded
 from leastwise.design.conforming import times_of
+from leastwise.design.contrasts import Design, Range
 from leastwise.design.factors import in_order, with_baseline
-from leastwise.design.frame import Frame, Learnt
 from leastwise.design.missing import Fill, means_key, refilled
-from leastwise.design.products import pieces_of
+from leastwise.design.model_frame import Learnt, ModelFrame
+from leastwise.design.model_matrix import ONES, RESPONSE, ModelMatrix, check_width
+from leastwise.design.products import cross_products_of
 from leastwise.design.rows import Rows
-from leastwise.design.strips import ONES, RESPONSE, Strips, check_width
 from leastwise.design.tally import Tally
 from leastwise.errors import DataError
 from leastwise.formula.terms import Formula
-from leastwise.sources.columns import Coded
+from leastwise.numerics.arrays import Floats, triangle
+from leastwise.numerics.cross_products import CrossProducts
+from leastwise.numerics.regression import CROSS_PRODUCT_NOISE, QR_NOISE, System
 
 
 @dataclass(frozen=True)
 class Reduction:
     design: Design
-    root: Piece  # of the raw columns
+    root: CrossProducts  # of the raw columns
     by_qr: bool
     weighted: bool
     tally: Tally
@@ -50,7 +50,7 @@ class Reduction:
         """The reduction for some of the same terms, on the same rows."""
         labels = {"", *formula.labels}
         keys = [key for key in self.root.keys if isinstance(key, tuple) and key[0] in labels]
-        root = Piece(keys, self.root.shift_of(keys), triangle(self.root.columns(keys)), True)
+        root = CrossProducts(keys, self.root.shift_of(keys), triangle(self.root.columns(keys)), True)
         return replace(self, design=self.design.of(formula), root=root)
 
 
@@ -59,7 +59,7 @@ class Share:
     """What some of the rows add to a reduction."""
 
     formula: Formula
-    pieces: dict[int, Piece]  # by fold, if there are folds
+    crossprods: dict[int, CrossProducts]  # by fold, if there are folds
     levels: dict[str, dict[str, Any]]  # each factor's labels, with their ranks
     counts: dict[str, dict[str, int]]
     ranges: dict[str, Range]
@@ -69,35 +69,37 @@ class Share:
     fingerprint: int
 
     @classmethod
-    def of(cls, formula: Formula, strips: Strips, pieces: dict[int, Piece]) -> "Share":
+    def of(cls, formula: Formula, model_matrix: ModelMatrix, crossprods: dict[int, CrossProducts]) -> "Share":
         levels, counts, ranges, widths = {}, {}, {}, {}
-        for name, value in strips.values.items():
+        for name, value in model_matrix.values.items():
             if isinstance(value, Coded):
                 levels[name] = dict(zip(value.labels, value.ranks, strict=True))
-                counts[name] = dict(zip(value.labels, strips.counts[name].tolist(), strict=True))
+                counts[name] = dict(zip(value.labels, model_matrix.counts[name].tolist(), strict=True))
                 continue
             if value.ndim > 1:
                 widths[name] = len(value)
-            if name not in strips.fills or strips.fills[name].present:
+            if name not in model_matrix.fills or model_matrix.fills[name].present:
                 ranges[name] = np.minimum.reduce(value, -1), np.maximum.reduce(value, -1)
-        fingerprint = _fingerprint(strips.observed) + 3 * _fingerprint(strips.frame.weights)
-        times = times_of(strips.frame.chunk, formula.nodes)
-        return cls(formula, pieces, levels, counts, ranges, widths, strips.fills, times, fingerprint)
+        fingerprint = _fingerprint(model_matrix.observed) + 3 * _fingerprint(model_matrix.frame.weights)
+        times = times_of(model_matrix.frame.chunk, formula.nodes)
+        return cls(formula, crossprods, levels, counts, ranges, widths, model_matrix.fills, times, fingerprint)
 
     def merge(self, other: "Share") -> "Share":
         unlike = [name for name in self.times | other.times if self.times.get(name) != other.times.get(name)]
         for name in [*self.levels.keys() ^ other.levels.keys(), *unlike]:
             raise DataError(f"{name} has one type in some of the rows and another in others. Give it one type.")
         fills = {name: fill.merge(other.fills[name]) for name, fill in self.fills.items()}
-        mine, theirs = (share.filled_with(fills).pieces for share in (self, other))
-        pieces = mine | theirs | {part: checked_merge(mine[part], theirs[part]) for part in mine.keys() & theirs.keys()}
+        mine, theirs = (share.filled_with(fills).crossprods for share in (self, other))
+        crossprods = (
+            mine | theirs | {part: checked_merge(mine[part], theirs[part]) for part in mine.keys() & theirs.keys()}
+        )
         ranges = self.ranges | other.ranges
         for name in self.ranges.keys() & other.ranges.keys():
             (low, high), (other_low, other_high) = self.ranges[name], other.ranges[name]
             ranges[name] = np.minimum(low, other_low), np.maximum(high, other_high)
         return replace(
             self,
-            pieces=pieces,
+            crossprods=crossprods,
             levels={name: ranks | other.levels[name] for name, ranks in self.levels.items()},
             counts={name: Counter(counts) + Counter(other.counts[name]) for name, counts in self.counts.items()},
             ranges=ranges,
@@ -108,8 +110,10 @@ class Share:
     def filled_with(self, fills: dict[str, Fill]) -> "Share":
         if not fills:
             return self
-        pieces = {part: refilled(piece, self.formula, self.fills, fills) for part, piece in self.pieces.items()}
-        return replace(self, pieces=pieces, fills=fills)
+        crossprods = {
+            part: refilled(crossprod, self.formula, self.fills, fills) for part, crossprod in self.crossprods.items()
+        }
+        return replace(self, crossprods=crossprods, fills=fills)
 
     def filled_with_means(self) -> "Share":
         # Held within the range, so that rounding cannot make a constant vary.
@@ -121,15 +125,15 @@ class Share:
         return self.filled_with(self.fills | means)
 
 
-def checked_merge(first: Piece, second: Piece) -> Piece:
+def checked_merge(first: CrossProducts, second: CrossProducts) -> CrossProducts:
     if first.keys != second.keys and len(keys := {*first.keys, *second.keys}) > limits.COLUMNS + 2:
         check_width(Counter(key[0] for key in keys if isinstance(key, tuple)).most_common(1)[0][0], len(keys))
     return first.merge(second)
 
 
-def _share(formula: Formula, learnt: Learnt, by_qr: bool, frame: Frame) -> Share:
-    strips = Strips.of(formula, learnt, frame)
-    return Share.of(formula, strips, dict(enumerate(pieces_of(strips, by_qr, (0, frame.size)))))
+def _share(formula: Formula, learnt: Learnt, by_qr: bool, frame: ModelFrame) -> Share:
+    model_matrix = ModelMatrix.of(formula, learnt, frame)
+    return Share.of(formula, model_matrix, dict(enumerate(cross_products_of(model_matrix, by_qr, (0, frame.size)))))
 
 
 def reduce_rows(formula: Formula, learnt: Learnt, rows: Rows, by_qr: bool = False) -> Reduction:
@@ -139,8 +143,8 @@ def reduce_rows(formula: Formula, learnt: Learnt, rows: Rows, by_qr: bool = Fals
 
 
 def finish(learnt: Learnt, rows: Rows, share: Share, tally: Tally) -> Reduction:
-    piece, formula = reduce(checked_merge, share.pieces.values()), share.formula
-    _check_magnitudes(piece, formula)
+    crossprod, formula = reduce(checked_merge, share.crossprods.values()), share.formula
+    _check_magnitudes(crossprod, formula)
     levels = {name: in_order(ranks) for name, ranks in share.levels.items()}
     for name in levels:
         if (node := formula.variables[name].bare).calls("relevel"):
@@ -153,11 +157,11 @@ def finish(learnt: Learnt, rows: Rows, share: Share, tally: Tally) -> Reduction:
         share.times,
         counts={name: [share.counts[name][level] for level in own] for name, own in levels.items()},
         ranges=share.ranges,
-        marks_gaps=rows.sieve.marks_gaps,
+        marks_gaps=rows.row_filter.marks_gaps,
         filled={name: fill.gaps for name, fill in share.fills.items() if fill.gaps},
     )
-    weighted = rows.sieve.weights is not None
-    return Reduction(design, piece.rooted(), piece.is_root, weighted, tally, share.fingerprint % 2**64)
+    weighted = rows.row_filter.weights is not None
+    return Reduction(design, crossprod.rooted(), crossprod.is_root, weighted, tally, share.fingerprint % 2**64)
 
 
 def _fingerprint(values: Floats | None) -> int:
@@ -168,10 +172,10 @@ def _fingerprint(values: Floats | None) -> int:
     return int(bits @ bits)
 
 
-def _check_magnitudes(piece: Piece, formula: Formula) -> None:
-    lengths = np.abs(piece.matrix).max(axis=0) if piece.is_root else np.sqrt(piece.matrix.diagonal())
-    sizes = (lengths + np.abs(piece.shift)).tolist()
-    for key, size in zip(piece.keys, sizes, strict=True):
+def _check_magnitudes(crossprod: CrossProducts, formula: Formula) -> None:
+    lengths = np.abs(crossprod.matrix).max(axis=0) if crossprod.is_root else np.sqrt(crossprod.matrix.diagonal())
+    sizes = (lengths + np.abs(crossprod.shift)).tolist()
+    for key, size in zip(crossprod.keys, sizes, strict=True):
         if size and not 1 / limits.MAGNITUDE < size < limits.MAGNITUDE and isinstance(key, tuple):
             name = {ONES: "The weights", RESPONSE: formula.response.text}.get(key, key[0])
             raise DataError(

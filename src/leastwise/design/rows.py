@@ -8,19 +8,18 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from leastwise.core.arrays import Bools, Floats
-from leastwise.design.evaluation import LEVELS as LEVELS
-from leastwise.design.evaluation import Evaluator, needs_of
-from leastwise.design.frame import Frame
+from leastwise.data.chunk import BadRow, Chunk, Part, run
+from leastwise.data.columns import Coded, Column, gaps_in, take, to_column, unrounded
+from leastwise.data.memory import from_dict
+from leastwise.data.source import Request, Source
+from leastwise.data.types import kind_of
+from leastwise.design.evaluation import LEVELS, Evaluator, needs_of
+from leastwise.design.model_frame import ModelFrame
 from leastwise.design.tally import Tally
 from leastwise.errors import DataError
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula
-from leastwise.sources.chunk import BadRow, Chunk, Part, run
-from leastwise.sources.columns import Coded, Column, gaps_in, take, to_column, unrounded
-from leastwise.sources.memory import from_dict
-from leastwise.sources.source import Request, Source
-from leastwise.sources.types import kind_of
+from leastwise.numerics.arrays import Bools, Floats
 
 T = TypeVar("T")
 
@@ -67,7 +66,7 @@ class Values:
             return chunk.columns[self.name]
         return take(self.given, slice(chunk.start, chunk.start + chunk.size))
 
-    def within(self, frame: Frame) -> Column:
+    def within(self, frame: ModelFrame) -> Column:
         """As labels, so that long integers stay apart."""
         if self.given is None:
             return frame.exact(self.name)
@@ -88,7 +87,7 @@ class Condition(Protocol):
 
 
 @dataclass(frozen=True)
-class Sieve:
+class RowFilter:
     """The rule for using a row. It holds no data, so it can travel to a worker."""
 
     needs: dict[str, Node] = field(default_factory=dict)  # what must be present, by its text
@@ -99,7 +98,7 @@ class Sieve:
     side: Side | None = None
     columns: dict[str, bool] = field(default_factory=dict)  # those to read, and whether only as a factor's labels
 
-    def needing(self, nodes: Iterable[Node], wanted: Iterable[Node] = ()) -> "Sieve":
+    def needing(self, nodes: Iterable[Node], wanted: Iterable[Node] = ()) -> "RowFilter":
         needs, wants, columns = dict(self.needs), dict(self.wants), dict(self.columns)
         for group, found in ((nodes, needs), (wanted, wants)):
             for node in group:
@@ -113,7 +112,7 @@ class Sieve:
                 for inner in node.walk():
                     if inner.kind == "name":
                         columns[inner.value] = inner in wrapped and columns.get(inner.value, True)
-        return Sieve(needs, wants, self.marks_gaps, self.weights, self.conditions, self.side, columns)
+        return RowFilter(needs, wants, self.marks_gaps, self.weights, self.conditions, self.side, columns)
 
     def request(self, also: Iterable[Values] = (), placed: bool = False) -> Request:
         nodes = [node for condition in self.conditions for node in condition.nodes]
@@ -129,9 +128,9 @@ class Sieve:
         labels = [value.name for value in also if value.name not in self.columns]
         return Request(tuple(names), frozenset([*filter(self.columns.get, self.columns), *labels]), placed)
 
-    def apply(self, chunk: Chunk) -> tuple[Frame, Tally]:
+    def apply(self, chunk: Chunk) -> tuple[ModelFrame, Tally]:
         if not (chunk.flawed or self.conditions or self.weights or self.side):
-            return Frame(chunk, marks_gaps=self.marks_gaps), Tally(chunk.size, chunk.size, answered=chunk.size)
+            return ModelFrame(chunk, marks_gaps=self.marks_gaps), Tally(chunk.size, chunk.size, answered=chunk.size)
         wanted = np.ones(chunk.size, dtype=bool)
         for condition in self.conditions:
             wanted &= condition(chunk)
@@ -142,7 +141,7 @@ class Sieve:
         complete = _without(answered, term_gaps)
         used, gaps = (answered, gaps) if self.marks_gaps else (complete, gaps | term_gaps)
         counts = {text: count for text, gap in gaps.items() if (count := _count(gap & wanted))}
-        frame = Frame(chunk, None if used.all() else used.nonzero()[0], marks_gaps=self.marks_gaps)
+        frame = ModelFrame(chunk, None if used.all() else used.nonzero()[0], marks_gaps=self.marks_gaps)
         present = frame.size
         if self.weights:
             frame.weights = _checked_weights(self.weights, frame)
@@ -171,7 +170,7 @@ def _count(marks: Bools) -> int:
 
 
 def _gaps(needs: dict[str, Node], chunk: Chunk) -> dict[str, Bools]:
-    evaluator = Evaluator(Frame(chunk), {})
+    evaluator = Evaluator(ModelFrame(chunk), {})
     return {text: evaluator.gaps(node) for text, node in needs.items() if not chunk.flawed.isdisjoint(node.columns)}
 
 
@@ -179,7 +178,7 @@ def _without(rows: Bools, gaps: dict[str, Bools]) -> Bools:
     return rows & ~reduce(operator.or_, gaps.values()) if gaps else rows
 
 
-def _checked_weights(values: Values, frame: Frame) -> Floats:
+def _checked_weights(values: Values, frame: ModelFrame) -> Floats:
     weights = frame.column(values.name) if values.given is None else values.within(frame)
     if isinstance(weights, Coded):
         if not weights.is_truth:
@@ -199,39 +198,41 @@ def _checked_weights(values: Values, frame: Frame) -> Floats:
 @dataclass(frozen=True)
 class Rows:
     source: Source
-    sieve: Sieve = field(default_factory=Sieve)
+    row_filter: RowFilter = field(default_factory=RowFilter)
 
     def needing(self, nodes: Iterable[Node]) -> "Rows":
-        return Rows(self.source, self.sieve.needing(nodes))
+        return Rows(self.source, self.row_filter.needing(nodes))
 
     def for_model(self, formula: Formula) -> "Rows":
-        return Rows(self.source, self.sieve.needing((formula.response, *formula.offsets), formula.variables.values()))
+        return Rows(
+            self.source, self.row_filter.needing((formula.response, *formula.offsets), formula.variables.values())
+        )
 
     def marking_gaps(self, marks_gaps: bool) -> "Rows":
-        same = marks_gaps == self.sieve.marks_gaps
-        return self if same else Rows(self.source, replace(self.sieve, marks_gaps=marks_gaps))
+        same = marks_gaps == self.row_filter.marks_gaps
+        return self if same else Rows(self.source, replace(self.row_filter, marks_gaps=marks_gaps))
 
     def tally(self) -> Tally:
-        tally: Tally = self.source.reduce(self.sieve.request(), partial(_tally, self.sieve), operator.add)
+        tally: Tally = self.source.reduce(self.row_filter.request(), partial(_tally, self.row_filter), operator.add)
         return tally
 
     def tally_of_first(self, count: int) -> Tally:
-        request = self.sieve.request()
+        request = self.row_filter.request()
         self.source.check_faults(request)
         head = self.source.head(request.columns, count)
         first = Part(0, len(head[request.columns[0]]), head, self.source.unranked)
         if not first.size:
             return Tally()
         with self.source.naming_rows():
-            tally: Tally = run(partial(_tally, self.sieve), request.columns, False, first)[0]
+            tally: Tally = run(partial(_tally, self.row_filter), request.columns, False, first)[0]
         return tally
 
     def where(self, condition: Condition) -> "Rows":
-        return Rows(self.source, replace(self.sieve, conditions=(*self.sieve.conditions, condition)))
+        return Rows(self.source, replace(self.row_filter, conditions=(*self.row_filter.conditions, condition)))
 
     def on_side(self, side: Side) -> "Rows":
-        narrower = partial(_on_both, self.sieve.side, side) if self.sieve.side else side
-        return Rows(self.source, replace(self.sieve, side=narrower))
+        narrower = partial(_on_both, self.row_filter.side, side) if self.row_filter.side else side
+        return Rows(self.source, replace(self.row_filter, side=narrower))
 
     def exceed(self, count: int) -> bool:
         """Whether more than this many rows are used. It reads no further than it must."""
@@ -244,20 +245,20 @@ class Rows:
 
     def tallied(
         self,
-        task: Callable[[Frame], T],
+        task: Callable[[ModelFrame], T],
         merge: Callable[[T, T], T],
         also: Iterable[Values] = (),
         placed: bool = False,
     ) -> tuple[T, Tally]:
         """Run a task on the used rows of every chunk that has some, and merge the results in order."""
-        request = self.sieve.request(tuple(also), placed)
-        result, tally = self.source.reduce(request, partial(_sift, self.sieve, task), partial(_join, merge))
+        request = self.row_filter.request(tuple(also), placed)
+        result, tally = self.source.reduce(request, partial(_sift, self.row_filter, task), partial(_join, merge))
         tally.check_any()
         return result[0], tally
 
     def reduce(
         self,
-        task: Callable[[Frame], T],
+        task: Callable[[ModelFrame], T],
         merge: Callable[[T, T], T],
         also: Iterable[Values] = (),
         placed: bool = False,
@@ -279,12 +280,12 @@ def _add_up_to(limit: int, first: int, second: int) -> int:
     return first + second
 
 
-def _tally(sieve: Sieve, chunk: Chunk) -> Tally:
-    return sieve.apply(chunk)[1]
+def _tally(row_filter: RowFilter, chunk: Chunk) -> Tally:
+    return row_filter.apply(chunk)[1]
 
 
-def _sift(sieve: Sieve, task: Callable[[Frame], T], chunk: Chunk) -> tuple[list[T], Tally]:
-    frame, tally = sieve.apply(chunk)
+def _sift(row_filter: RowFilter, task: Callable[[ModelFrame], T], chunk: Chunk) -> tuple[list[T], Tally]:
+    frame, tally = row_filter.apply(chunk)
     return [task(frame)] if frame.size else [], tally
 
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
-from leastwise.sources.columns import distinct
-from leastwise.sources.types import MOMENTS, NUMBER, SECONDS, ColumnType, zone_called
+from leastwise.data.columns import distinct
+from leastwise.data.types import MOMENTS, NUMBER, SECONDS, ColumnType, zone_called
+from leastwise.numerics.arrays import Floats
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _OFFSET_STEP = 900  # seconds: clocks change on a quarter of an hour

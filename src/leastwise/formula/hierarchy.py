@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from leastwise.core.arrays import Ints
 from leastwise.errors import check_choice
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula, Term
+from leastwise.numerics.arrays import Ints
 
 HIERARCHIES = ("full", "interactions", "none")
 

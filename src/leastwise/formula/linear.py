@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
 from leastwise.errors import FormulaError, suggestion
 from leastwise.formula.parser import parse_expression
 from leastwise.formula.syntax import Node, quoted
+from leastwise.numerics.arrays import Floats
 
 
 def linear_form(text: str, names: Sequence[str]) -> Floats:

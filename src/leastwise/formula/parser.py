@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from leastwise import limits
-from leastwise.core.literals import number_in
 from leastwise.errors import FormulaError
 from leastwise.formula import advice
 from leastwise.formula.signatures import Arguments, LevelOrIndex, bind, constant, function_called
@@ -23,6 +22,7 @@ from leastwise.formula.syntax import (
     number_text,
     quoted,
 )
+from leastwise.numerics.literals import number_in
 
 _TOKEN = re.compile(
     rf"""(?P<space>\s+)

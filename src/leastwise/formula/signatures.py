@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from leastwise import limits
-from leastwise.core.literals import number_in
 from leastwise.errors import FormulaError
 from leastwise.formula import advice
 from leastwise.formula.syntax import Constant, Node
+from leastwise.numerics.literals import number_in
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from leastwise import limits
-from leastwise.core.literals import spelt_among
 from leastwise.errors import FormulaError, suggestion
 from leastwise.formula import advice
 from leastwise.formula.parser import parse_formula
 from leastwise.formula.syntax import Node, column, error_at
+from leastwise.numerics.literals import spelt_among
 
 Term = tuple[str, ...]
 _Sets = dict[frozenset[int], None]

@@ -1,1 +1,1 @@
-"""One fitted model, and the statistics that need only its small matrix."""
+"""One fit: how it is specified and solved, its residuals and predictions, its notes, and saving it."""

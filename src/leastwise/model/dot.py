@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from leastwise import limits
+from leastwise.data.chunk import Chunk
+from leastwise.data.columns import Coded, as_factor, gaps_in, to_column
+from leastwise.data.source import Request, Source
+from leastwise.data.types import kind_of
 from leastwise.design.factors import level_counts
 from leastwise.errors import listed
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula
-from leastwise.sources.chunk import Chunk
-from leastwise.sources.columns import Coded, as_factor, gaps_in, to_column
-from leastwise.sources.source import Request, Source
-from leastwise.sources.types import kind_of
 
 MOST_SEARCHED_LEVELS = 500
 _MANY_LEVELS = 100

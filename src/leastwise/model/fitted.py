@@ -12,22 +12,22 @@ from pathlib import Path
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
-from leastwise.core.refinement import Wide, add, refine, wide_gradient
-from leastwise.core.regression import QR_NOISE, Regression
-from leastwise.design.coding import Design
-from leastwise.design.frame import Frame
-from leastwise.design.learning import learn
+from leastwise.design.contrasts import Design
+from leastwise.design.model_frame import ModelFrame
+from leastwise.design.model_matrix import Key, ModelMatrix
 from leastwise.design.reduction import Reduction, reduce_rows
 from leastwise.design.rows import Rows
-from leastwise.design.strips import Key, Strips
+from leastwise.design.transforms import learn
 from leastwise.errors import DataError
-from leastwise.files import Spelling
 from leastwise.formula.terms import Formula
+from leastwise.io import Spelling
 from leastwise.model.provenance import Provenance
 from leastwise.model.resolution import resolution_of_copies
 from leastwise.model.specification import Specification, choice_notes
 from leastwise.notes import Kind, Notes
+from leastwise.numerics.arrays import Floats
+from leastwise.numerics.refinement import Wide, add, refine, wide_gradient
+from leastwise.numerics.regression import QR_NOISE, Regression
 
 _FEW_ROWS = 200  # on these, QR is as quick as cross-products
 _FORETELLING_ROWS = 1000
@@ -97,7 +97,7 @@ class Fitted:
         return vars(self) if portable else {**vars(self), "held_rows": None, "saved_spelling": self.spelling}
 
 
-def fit_roughly(specification: Specification) -> Fitted:
+def fit_unrefined(specification: Specification) -> Fitted:
     """A reduction that can be trusted, and its regression without refinement: all that a search needs."""
     if specification.undecided:
         return _fit_undecided(specification)
@@ -114,7 +114,7 @@ def fit_roughly(specification: Specification) -> Fitted:
         reduction = replace(reduction, resolution=resolution)
         regression = reduction.system().solve()
     notes = {**source.notes, **specification.notes}
-    if any(condition.nodes for condition in rows.sieve.conditions) and not reduction.tally.excluded:
+    if any(condition.nodes for condition in rows.row_filter.conditions) and not reduction.tally.excluded:
         notes["The subset holds for every row. If it should not, check the spelling of its values."] = Kind.ROWS
     return Fitted(reduction, regression, rows, notes, source.pandas)
 
@@ -123,19 +123,19 @@ def _fit_undecided(specification: Specification) -> Fitted:
     """The first rows nearly always foretell whether gaps are costly, which saves a pass to count them."""
     guess = specification.rows.tally_of_first(_FORETELLING_ROWS).gaps_are_costly
     try:
-        fitted = fit_roughly(replace(specification, rows=specification.rows.marking_gaps(guess), undecided=False))
+        fitted = fit_unrefined(replace(specification, rows=specification.rows.marking_gaps(guess), undecided=False))
     except DataError:
-        if (decided := specification.decided()).rows.sieve.marks_gaps == guess:
+        if (decided := specification.decided()).rows.row_filter.marks_gaps == guess:
             raise
-        return fit_roughly(decided)
+        return fit_unrefined(decided)
     tally = fitted.reduction.tally
     if tally.gaps_are_costly != guess:
-        return fit_roughly(specification.decided(tally))
+        return fit_unrefined(specification.decided(tally))
     return replace(fitted, notes=fitted.notes | choice_notes(tally))
 
 
 def fit(specification: Specification) -> Fitted:
-    return fit_roughly(specification).polished()
+    return fit_unrefined(specification).polished()
 
 
 def is_trusted(design: Design, regression: Regression) -> bool:
@@ -169,15 +169,15 @@ def _aliasing_holds(design: Design, regression: Regression, rows: Rows) -> bool:
     return bool((np.sqrt(remainders) <= np.abs(forms) @ replace(system, precision=QR_NOISE).noise).all())
 
 
-def _remainders(design: Design, shift: Floats, forms: Floats, frame: Frame) -> Floats:
+def _remainders(design: Design, shift: Floats, forms: Floats, frame: ModelFrame) -> Floats:
     total, weights = np.zeros(len(forms)), np.ones(frame.size) if frame.weights is None else frame.weights
-    for rows, block in Strips.of(design.formula, design.learnt, frame).blocks(design.keys, shift):
+    for rows, block in ModelMatrix.of(design.formula, design.learnt, frame).blocks(design.keys, shift):
         total += (forms @ block) ** 2 @ weights[rows]
     return total
 
 
-def _gradient(design: Design, keys: list[Key], estimates: Floats, frame: Frame) -> Wide:
-    blocks = Strips.of(design.formula, design.learnt, frame).blocks(keys, np.zeros(len(keys)))
+def _gradient(design: Design, keys: list[Key], estimates: Floats, frame: ModelFrame) -> Wide:
+    blocks = ModelMatrix.of(design.formula, design.learnt, frame).blocks(keys, np.zeros(len(keys)))
     weights = frame.weights
     return reduce(
         add,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from leastwise.core.distributions import f_test
+from leastwise.algorithms.criteria import small_sample_charge
 from leastwise.errors import check_number
 from leastwise.model.fitted import Fitted
-from leastwise.search.criteria import small_sample_charge
+from leastwise.numerics.distributions import f_test
 
 
 def glance(fitted: Fitted) -> dict[str, float]:

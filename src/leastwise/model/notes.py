@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from leastwise.design.coding import Design
+from leastwise.data.tables import Columns
 from leastwise.design.conforming import unit_of
+from leastwise.design.contrasts import Design
 from leastwise.errors import listed
 from leastwise.model.fitted import Fitted
-from leastwise.sources.tables import Columns
 
 _RARE_ROWS = 2
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")

@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.core.arrays import Floats, squares
-from leastwise.core.regression import Regression
-from leastwise.design.coding import Design
+from leastwise.design.contrasts import Design
 from leastwise.design.evaluation import Evaluator
-from leastwise.design.frame import Frame
+from leastwise.design.model_frame import ModelFrame
 from leastwise.design.rows import Rows
 from leastwise.formula.syntax import Node
+from leastwise.numerics.arrays import Floats, squares
+from leastwise.numerics.regression import Regression
 
 NEGLIGIBLE = 1e-6  # the share of a column's spread under which its rounding counts as noise
 _SAMPLE = 200
@@ -39,7 +39,7 @@ def resolution_of_copies(design: Design, regression: Regression, rows: Rows) -> 
     return {name: half for name, half in halves.items() if half < NEGLIGIBLE * spread_of[name]}
 
 
-def _sample(nodes: list[Node], frame: Frame) -> list[Floats]:
+def _sample(nodes: list[Node], frame: ModelFrame) -> list[Floats]:
     columns = (Evaluator(frame, {}).numbers(node) for node in nodes)
     return [values[np.abs(values) > 0][:_SAMPLE] for values in columns]
 

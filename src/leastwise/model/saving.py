@@ -10,19 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.core.piece import Piece
-from leastwise.design.coding import Design
+from leastwise.design.contrasts import Design
 from leastwise.design.reduction import Reduction
 from leastwise.design.tally import Tally
 from leastwise.errors import LeastwiseError
-from leastwise.files import write_atomically
 from leastwise.formula.parser import parse_expression
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula, resolve
+from leastwise.io import write_atomically
 from leastwise.model.fitted import Fitted
 from leastwise.model.migration import migrated
 from leastwise.model.provenance import Provenance
 from leastwise.notes import Kind
+from leastwise.numerics.cross_products import CrossProducts
 
 FORMAT, VERSION = "leastwise model", 2
 _PLAIN_PARTS = ("learnt", "levels", "widths", "times", "counts", "marks_gaps", "filled")  # of a design
@@ -102,7 +102,7 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
     ranges = {name: (np.array(low), np.array(high)) for name, (low, high) in model["ranges"].items()}
     reduction = Reduction(
         Design(formula, ranges=ranges, **{name: model[name] for name in _PLAIN_PARTS}),
-        Piece(keys, np.array(model["shift"], dtype=float), np.array(model["root"], dtype=float), True),
+        CrossProducts(keys, np.array(model["shift"], dtype=float), np.array(model["root"], dtype=float), True),
         model["by_qr"],
         model["weighted"],
         Tally(**model["tally"]),

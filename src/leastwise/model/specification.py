@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
+from leastwise.data.opening import Data, open_source
 from leastwise.design.conditions import choose_rows
 from leastwise.design.evaluation import LEVELS
 from leastwise.design.rows import Rows
@@ -13,7 +14,6 @@ from leastwise.errors import FormulaError, check_choice
 from leastwise.formula.terms import Formula, expand
 from leastwise.model.dot import Dot
 from leastwise.notes import Kind, Notes
-from leastwise.sources.opening import Data, open_source
 
 NA_ACTIONS = ("omit", "indicator", "auto")
 
@@ -38,7 +38,7 @@ def on_shared_rows(specifications: Sequence[Specification], rows: Rows) -> list[
     """Specifications of one `na_action`, on those of the rows that all of them can use."""
     first = specifications[0]
     rows = reduce(Rows.for_model, (each.formula for each in specifications), rows)
-    shared = replace(first, rows=rows.marking_gaps(first.rows.sieve.marks_gaps), notes={}).decided()
+    shared = replace(first, rows=rows.marking_gaps(first.rows.row_filter.marks_gaps), notes={}).decided()
     return [Specification(each.formula, shared.rows, each.notes | shared.notes) for each in specifications]
 
 
@@ -63,7 +63,7 @@ def specify_on(
 ) -> Specification:
     """`reserved` names more columns that the dot leaves out."""
     check_choice("na_action", na_action, NA_ACTIONS)
-    weights = rows.sieve.weights.columns if rows.sieve.weights else []
+    weights = rows.row_filter.weights.columns if rows.row_filter.weights else []
     dot = Dot(rows.source, {*weights, *reserved}, search)
     formula = expand(text, rows.source.names, dot)
     if dot.mixed:

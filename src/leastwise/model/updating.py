@@ -26,7 +26,7 @@ def updated(fitted: Fitted, change: str, which_rows: str) -> Fitted:
             return smaller.polished()
     rows = fitted.rows
     if which_rows == "all":
-        rows = Rows(rows.source, replace(rows.sieve, needs={}, wants={}, columns={}))
+        rows = Rows(rows.source, replace(rows.row_filter, needs={}, wants={}, columns={}))
     new = fit(Specification(formula, rows.for_model(formula)))
     notes: Notes = {note: kind for note, kind in fitted.notes.items() if kind is not Kind.FEWER_ROWS}
     if which_rows == "same" and new.n < fitted.n:

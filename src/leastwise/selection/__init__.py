@@ -1,1 +1,1 @@
-"""Searches on real data, and what stays true after them: adjusted tests, cross-validation, controls."""
+"""Choosing a model on real data, and the tests and intervals that stay true afterwards."""

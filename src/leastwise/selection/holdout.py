@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from leastwise.design.conditions import Mask, Not
-from leastwise.design.lots import FirstPart, Lots
 from leastwise.design.rows import Rows, Side
+from leastwise.design.splits import FirstPart, Split
 from leastwise.errors import DataError, check_number
-from leastwise.model.fitted import Fitted, fit, fit_roughly
+from leastwise.model.fitted import Fitted, fit, fit_unrefined
 from leastwise.model.provenance import Provenance
 from leastwise.model.specification import Specification
 from leastwise.selection.outcome import Method, Outcome
@@ -19,12 +19,12 @@ from leastwise.selection.outcome import Method, Outcome
 def run_method(method: Method, model: Specification | Fitted, holdout: Any = None, seed: int = 0) -> Outcome:
     check_number("seed", seed, 0, whole=True)
     if holdout is None:
-        largest = model if isinstance(model, Fitted) else fit_roughly(model)
+        largest = model if isinstance(model, Fitted) else fit_unrefined(model)
         return replace(method.run(largest), all_rows=largest.held_rows)
     # Whether gaps are marked is decided on the rows of both sides.
     whole = Specification(model.formula, model.rows) if isinstance(model, Fitted) else model.decided()
     held = _held_out(whole.rows, holdout, seed)
-    outcome = method.run(fit_roughly(replace(whole, rows=whole.rows.on_side(Not(held)))))
+    outcome = method.run(fit_unrefined(replace(whole, rows=whole.rows.on_side(Not(held)))))
     fitted, p = (
         fit(Specification(outcome.formula, whole.rows.on_side(held))),
         outcome.candidates.p[outcome.candidates.chosen],
@@ -53,4 +53,4 @@ def _held_out(rows: Rows, holdout: Any, seed: int) -> Side:
             raise DataError(f"With {n} rows, holdout={share:g} leaves too few rows on one side. Use another share.")
         return [count]
 
-    return FirstPart(Lots.draw(rows, [seed], starts_of))
+    return FirstPart(Split.draw(rows, [seed], starts_of))

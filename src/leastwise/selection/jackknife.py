@@ -11,18 +11,18 @@ from functools import partial
 
 import numpy as np
 
-from leastwise.analysis.residuals import Block, over_blocks
-from leastwise.analysis.robust import sums_by_cluster
-from leastwise.core.arrays import Bools, Floats, squares
 from leastwise.design.rows import Values
+from leastwise.inference.sandwich import sums_by_cluster
 from leastwise.model.fitted import Fitted
-from leastwise.selection.reference import Reference
+from leastwise.model.residuals import FittedRows, over_blocks
+from leastwise.numerics.arrays import Bools, Floats, squares
+from leastwise.selection.reference_models import Reference
 
 _PINNED = 1e-8  # a row or cluster with less freedom than this has no residual to show its variance
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TermEvidence:
     """A term's part u = basis'z of the effects z = Q'y, and how far it can be trusted."""
 
     basis: Floats
@@ -33,7 +33,7 @@ class Evidence:
     clustered: bool
 
 
-def evidence_for(largest: Fitted, references: Sequence[Reference], cluster: Values | None) -> list[Evidence]:
+def evidence_for(largest: Fitted, references: Sequence[Reference], cluster: Values | None) -> list[TermEvidence]:
     """A model that has no rows gets the classical variance."""
     regression, bases = largest.regression, [np.linalg.qr(each.estimators.T)[0] for each in references]
     effects, groups = regression.qr.effects[:, 0], 0
@@ -62,7 +62,7 @@ def evidence_for(largest: Fitted, references: Sequence[Reference], cluster: Valu
         resting = turns[:, shares > _PINNED] @ (part @ turns[:, shares > _PINNED])
         covariance = covariance + basis @ (shortfall + np.outer(resting, resting))
         df = min(groups - 1, df) if cluster else df
-        found.append(Evidence(basis, part, covariance, turns[:, shares <= _PINNED], df, bool(cluster)))
+        found.append(TermEvidence(basis, part, covariance, turns[:, shares <= _PINNED], df, bool(cluster)))
     return found
 
 
@@ -76,7 +76,7 @@ def _jackknifed(
     return (residuals + effects @ lost @ regained) / np.where(pinned, np.inf, freedom), pinned
 
 
-def _row_sums(references: list[tuple[Floats, Floats]], block: Block) -> list[Floats]:
+def _row_sums(references: list[tuple[Floats, Floats]], block: FittedRows) -> list[Floats]:
     """For each reference, the covariance; and below it, the cross-products of the pinned rows' shares."""
     sums: list[Floats] = []
     for basis, lost in references:
@@ -86,7 +86,7 @@ def _row_sums(references: list[tuple[Floats, Floats]], block: Block) -> list[Flo
     return sums
 
 
-def _cluster_terms(block: Block) -> Floats:
+def _cluster_terms(block: FittedRows) -> Floats:
     ones = block.weighted(np.ones(len(block.pearson)))
     return np.vstack((block.basis * block.pearson, block.basis * ones, block.pearson * ones, ones * ones))
 

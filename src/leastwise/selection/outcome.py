@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from leastwise.core.arrays import Bools, Floats, Ints
-from leastwise.core.regression import Regression, System
-from leastwise.design.coding import Design
+from leastwise.algorithms.criteria import Criterion
+from leastwise.algorithms.problem import Problem, Rules
+from leastwise.design.contrasts import Design
 from leastwise.design.rows import Rows
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import Fitted, fit
 from leastwise.model.provenance import Provenance
 from leastwise.model.specification import Specification
-from leastwise.search.criteria import Criterion
-from leastwise.search.problem import Problem, Rules
+from leastwise.numerics.arrays import Bools, Floats, Ints
+from leastwise.numerics.regression import Regression, System
 
 
 @dataclass(frozen=True)

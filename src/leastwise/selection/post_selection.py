@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from leastwise.analysis.covariance import Covariance
-from leastwise.core.arrays import Bools, Floats, Ints, squares
-from leastwise.core.distributions import log_f_tail
+from leastwise.algorithms.problem import Problem, Rules
+from leastwise.algorithms.truncation import Region, Statistic
+from leastwise.data.tables import Columns
 from leastwise.errors import check_number
-from leastwise.model.coefficients import coefficient_table, wald_p_value
-from leastwise.model.single_moves import after_each_move, problem_of
+from leastwise.inference.coefficients import coefficient_table, wald_p_value
+from leastwise.inference.covariance import Covariance
+from leastwise.inference.single_moves import after_each_move, problem_of
+from leastwise.numerics.arrays import Bools, Floats, Ints, squares
+from leastwise.numerics.distributions import log_f_tail
 from leastwise.progress import Progress
-from leastwise.search.problem import Problem, Rules
-from leastwise.search.truncation import Region, Statistic
-from leastwise.selection.jackknife import Evidence, evidence_for
+from leastwise.selection.jackknife import TermEvidence, evidence_for
 from leastwise.selection.outcome import Outcome
-from leastwise.selection.reference import Reference, References, coordinates
-from leastwise.sources.tables import Columns
+from leastwise.selection.reference_models import Reference, References, coordinates
 
 # Work for the scans of one table: a few seconds. Never the clock, so that every machine gives the same table.
 _BUDGET = 1e10
@@ -183,7 +183,7 @@ class PostSelection:
         return found + [maker.of_column(column) for column in self._columns.values() if column not in covered]
 
     @cached_property
-    def _evidence(self) -> list[Evidence]:
+    def _evidence(self) -> list[TermEvidence]:
         return evidence_for(self._model, self._references, self._covariance.clusters(self._model))
 
     @cached_property
@@ -192,7 +192,7 @@ class PostSelection:
         terms = self._outcome.problem.terms
         return math.log(terms * (1 if self.in_largest else math.comb(terms - 1, len(self._chosen) - 1)))
 
-    def _line(self, term: int, evidence: Evidence, forms: Floats) -> _Line | None:
+    def _line(self, term: int, evidence: TermEvidence, forms: Floats) -> _Line | None:
         """For the combinations of a term's part that the columns of `forms` give. None if there is nothing to test."""
         covariance, values, df = evidence.covariance @ forms, evidence.part @ forms, forms.shape[1]
         left = evidence.df_residual - (df - 1) * evidence.clustered  # as in Hotelling's T²

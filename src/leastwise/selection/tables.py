@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from leastwise.core.arrays import Floats
-from leastwise.search.criteria import Criterion
+from leastwise.algorithms.criteria import Criterion
+from leastwise.data.tables import Columns
+from leastwise.numerics.arrays import Floats
 from leastwise.selection.outcome import Outcome
-from leastwise.sources.tables import Columns
 
 
 def models_table(outcome: Outcome) -> Columns:

@@ -1,0 +1,105 @@
+"""`adjust` and its result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from leastwise.api.base import Result
+from leastwise.data.opening import Data
+from leastwise.data.tables import Table
+from leastwise.errors import counted, listed
+from leastwise.inference.covariance import CLASSICAL, Covariance
+from leastwise.model.notes import notes_on
+from leastwise.report.blocks import Block, shortened
+from leastwise.report.studies import adjustment_blocks
+from leastwise.report.text import as_text
+from leastwise.selection.double_selection import Adjustment, adjustment_of
+
+
+def adjust(
+    formula: str,
+    data: Data,
+    *,
+    controls: str | Sequence[str],
+    method: str = "auto",
+    criterion: str | None = None,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: str = "omit",
+) -> "Adjusted":
+    """Estimate the association of the response with the formula's terms, allowing for controls.
+
+    Args:
+        formula: The response and the terms of interest.
+        data: As for `lm`, like `weights`, `subset` and `na_action`.
+        controls: A list of terms, or a formula's right side; `"."` is all the other columns.
+        method: `"full"` keeps every control; `"double"` those that explain the response or a term of interest;
+            `"single"` those that explain the response. `"auto"` is full while that leaves 20 residual degrees of
+            freedom, or n/2; else double.
+        criterion: For choosing the controls, as in `best_subsets`.
+
+    >>> lw.adjust("log(body_mass_g) ~ sex", "example:penguins", controls=["species", "island"])
+    <Adjusted sex, allowing for 2 controls>
+    """
+    return Adjusted(adjustment_of(formula, data, controls, method, criterion, weights, subset, na_action))
+
+
+class Adjusted(Result):
+    """The outcome of `adjust`. Print it for its summary.
+
+    >>> effect = lw.adjust("log(body_mass_g) ~ sex", "example:penguins", controls="species")
+    >>> round(effect.tidy()["percent"][0])
+    17
+    """
+
+    def __init__(self, adjustment: Adjustment) -> None:
+        self._adjustment, self._pandas = adjustment, adjustment.fitted.pandas
+
+    def __repr__(self) -> str:
+        terms = self._adjustment.fitted.formula.keeping(self._adjustment.interest).labels
+        return f"<Adjusted {shortened(listed(terms))}, allowing for {counted(len(self.controls), 'control')}>"
+
+    def _blocks(self, covariance: Covariance = CLASSICAL, level: float = 0.95) -> list[Block]:
+        return adjustment_blocks(self._adjustment, self._adjustment.table(covariance, level), level, covariance)
+
+    @property
+    def controls(self) -> list[str]:
+        """The controls that were used.
+
+        >>> effect.controls
+        ['species']
+        """
+        return list(self._adjustment.controls)
+
+    @property
+    def method(self) -> str:
+        """The method that was used.
+
+        >>> effect.method
+        'full'
+        """
+        return self._adjustment.method
+
+    @property
+    def notes(self) -> list[str]:
+        """Plain sentences on rows left out and on the method.
+
+        >>> "11 rows were left out" in effect.notes[-1]
+        True
+        """
+        return notes_on(self._adjustment.fitted)
+
+    def tidy(self, level: float = 0.95, vcov: str = "classical", cluster: Any = None) -> Table:
+        """As `Fit.tidy`, for the terms of interest only. A logged response adds the effect as a percentage.
+
+        >>> effect.tidy(vcov="HC3")["term"].to_list()
+        ['sexmale']
+        """
+        return self._table(self._adjustment.table(Covariance.checked(vcov, cluster), level))
+
+    def summary(self, *, level: float = 0.95, vcov: str = "classical", cluster: Any = None) -> str:
+        """The text that `print` shows. The arguments are those of `tidy`.
+
+        >>> "As a percentage of body_mass_g" in effect.summary()
+        True
+        """
+        return as_text(self._blocks(Covariance.checked(vcov, cluster), level))

@@ -1,0 +1,34 @@
+"""What every result shares: it prints as its summary, and shows as HTML in a notebook."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from leastwise.data.tables import Columns, Table, make_table
+from leastwise.report.blocks import Block
+from leastwise.report.text import as_text
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Figure
+else:
+    Figure = Any  # Matplotlib is imported only to draw
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Result(ABC):
+    _pandas: bool
+
+    @abstractmethod
+    def _blocks(self) -> list[Block]: ...
+
+    def _table(self, columns: Columns) -> Table:
+        return make_table(columns, self._pandas)
+
+    def __str__(self) -> str:
+        return str(as_text(self._blocks()))
+
+    def _repr_html_(self) -> str:
+        from leastwise.report.html import fragment
+
+        return fragment(self._blocks())

@@ -1,0 +1,140 @@
+"""A model's coefficients: which raw columns R's treatment coding keeps, in what order, under what names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from leastwise.data.columns import Coded
+from leastwise.data.tables import unique_names
+from leastwise.design.factors import MISSING
+from leastwise.design.model_frame import Learnt
+from leastwise.design.model_matrix import ONES, RESPONSE, Key, check_width
+from leastwise.formula.hierarchy import contrasted
+from leastwise.formula.terms import Formula
+from leastwise.numerics.arrays import Bools, Floats, Ints
+
+INTERCEPT = "(Intercept)"
+Range = tuple[Any, Any]  # a numeric variable's least and greatest values; for a basis, those of each column
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: Formula
+    learnt: Learnt
+    levels: dict[str, list[str]]
+    widths: dict[str, int]
+    times: dict[str, Any]  # which columns were dates, datetimes or durations
+    counts: dict[str, list[int]]  # the rows of each level
+    ranges: dict[str, Range]
+    marks_gaps: bool
+    filled: dict[str, int]  # the numeric variables that have an indicator, with their numbers of gaps
+
+    def of(self, formula: Formula) -> "Design":
+        """The design of a formula that uses some of the same variables."""
+        levels = {name: self.levels[name] for name in formula.variables if name in self.levels}
+        return replace(self, formula=formula, levels=levels)
+
+    @cached_property
+    def contrasts(self) -> list[set[str]]:
+        """For each term, the factors that lose their baseline in it."""
+        formula = self.formula
+        varying = {name for name, levels in self.levels.items() if len(levels) > 1}
+        if not self.levels:
+            return [set()] * len(formula.terms)
+        # A factor of one level does not stand in for a missing intercept.
+        lone = contrasted(formula.terms, True, self.levels.keys() - varying)
+        return list(map(set.union, contrasted(formula.terms, formula.intercept, varying), lone))
+
+    @property
+    def numeric(self) -> set[str]:
+        """The variables that are one column of numbers, besides any indicator of its gaps."""
+        return self.formula.variables.keys() - self.levels.keys() - self.widths.keys()
+
+    @cached_property
+    def slopes(self) -> Bools:
+        """Which coefficients are the slope of one of those variables by itself."""
+        numeric = self.numeric
+        return np.array([label in numeric and parts == ("",) for label, parts in self.keys[:-1]], dtype=bool)
+
+    @cached_property
+    def indicators(self) -> Bools:
+        """Which coefficients have a column of zeros and ones, for levels or for gaps."""
+        terms = [*self.formula.terms, ()]
+        return np.array(
+            [
+                all(name in self.levels or part == MISSING for name, part in zip(terms[term], parts, strict=False))
+                for term, (_, parts) in zip(self.owner.tolist(), self.keys, strict=False)
+            ],
+            dtype=bool,
+        )
+
+    @property
+    def gaps(self) -> dict[str, int]:
+        """The variables whose gaps are marked, with the number of them."""
+        gaps = {name: self.filled[name] for name in self.formula.variables if name in self.filled}
+        factors = [name for name, levels in self.levels.items() if self.marks_gaps and MISSING in levels]
+        return gaps | {name: self.counts[name][self.levels[name].index(MISSING)] for name in factors}
+
+    def columns_of(self, terms: Bools, intercept: bool) -> Bools:
+        """Which coefficients belong to the marked terms."""
+        return np.append(terms, intercept)[self.owner]
+
+    def places(self, name: str, factor: Coded) -> Ints:
+        """Each row's place among the factor's levels, or -1 for a level that the fit never saw."""
+        known = {level: place for place, level in enumerate(self.levels[name])}
+        places = np.array([known.get(label, -1) for label in factor.labels], dtype=np.intp)
+        found: Ints = factor.lookup(places, known.get(MISSING, -1))
+        return found
+
+    def matrix(self, variables: Mapping[str, Floats], rows: int) -> Floats:
+        """The coefficients' columns, as rows, for variables that may be blends: each has a row for each part."""
+        blocks = [np.ones((int(self.formula.intercept), rows))]
+        for term, contrasts in zip(self.formula.terms, self.contrasts, strict=True):
+            block = np.ones((1, rows))
+            for name in term:
+                block = (variables[name][name in contrasts :, None] * block).reshape(-1, rows)
+            blocks.append(block)
+        return np.vstack(blocks)
+
+    def parts(self, name: str) -> list[str]:
+        if name in self.levels:
+            return self.levels[name]
+        columns = [str(number + 1) for number in range(self.widths[name])] if name in self.widths else [""]
+        return [*columns, MISSING] if name in self.filled else columns
+
+    @cached_property
+    def _columns(self) -> tuple[list[Key], list[str], list[int]]:
+        formula = self.formula
+        keys, names, owner = ([ONES], [INTERCEPT], [-1]) if formula.intercept else ([], [], [])
+        for place, (label, term) in enumerate(zip(formula.labels, formula.terms, strict=True)):
+            if len(term) == 1 and label not in self.levels and label not in self.widths and label not in self.filled:
+                keys.append((label, ("",)))
+                names.append(label)
+                owner.append(place)
+                continue
+            choices = [self.parts(name)[name in self.contrasts[place] :] for name in term]
+            check_width(label, len(keys) + prod(map(len, choices)))
+            for backwards in product(*reversed(choices)):  # the first variable varies fastest
+                keys.append((label, backwards[::-1]))
+                names.append(":".join(map(str.__add__, term, backwards[::-1])))
+                owner.append(place)
+        return [*keys, RESPONSE], names if len(set(names)) == len(names) else unique_names(names), owner
+
+    @property
+    def keys(self) -> list[Key]:
+        """The coefficients' columns, then the response."""
+        return self._columns[0]
+
+    @property
+    def names(self) -> list[str]:
+        return self._columns[1]
+
+    @cached_property
+    def owner(self) -> Ints:
+        """Each coefficient's term, or -1 for the intercept."""
+        return np.array(self._columns[2], dtype=np.intp)

@@ -1,0 +1,292 @@
+"""Verdicts on a model's assumptions. With a million rows every test rejects, so a departure must also be large."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.tables import Columns
+from leastwise.diagnostics.curvature import remedies
+from leastwise.diagnostics.evidence import Extremes, ResidualEvidence, gather
+from leastwise.diagnostics.vif import UNCENTRED, inflation_table
+from leastwise.errors import counted, listed
+from leastwise.formula.syntax import column, quoted
+from leastwise.model.fitted import Fitted
+from leastwise.numerics.arrays import Floats, squares
+from leastwise.numerics.distributions import chi_squared_p_value, f_test, t_p_value
+
+_LEVEL = 0.01  # five tests share about 5%
+_USUAL_LEVEL = 0.05
+_HINT_ROWS = 100_000
+_ROWS_FOR_LARGE_SAMPLE_TESTS = 200
+# The sizes at which a departure matters.
+_CURVE_SHARE = 0.02  # of the residual variation
+_VARIANCE_SWING = 0.3  # the standard deviation of the fitted variance, over its mean
+_SKEWNESS, _KURTOSIS = 0.5, 1.0
+_CORRELATION = 0.1
+_OUTLIER_SHARE = 0.01  # of the residual variation
+_COOKS, _LEVERAGE, _VIF = 1.0, 0.5, 5.0
+
+
+class Verdict(NamedTuple):
+    statistic: float
+    p_value: float
+    ok: bool | None  # None where the check cannot be made
+    detail: str
+
+
+def _untestable(reason: str) -> Verdict:
+    return Verdict(np.nan, np.nan, None, f"Cannot be checked: {reason}.")
+
+
+def checks_table(fitted: Fitted, evidence: ResidualEvidence | None = None) -> Columns:
+    regression, evidence = fitted.regression, evidence or gather(fitted)
+    blank = None
+    if regression.is_perfect or regression.df_residual < 2:
+        blank = _untestable("the fit is perfect" if regression.is_perfect else "there are too few rows")
+    with np.errstate(all="ignore"):
+        verdicts = {name: blank or check(fitted, evidence) for name, check in _OF_RESIDUALS.items()}
+    verdicts |= {"leverage": _leverage(fitted, evidence), "collinearity": _collinearity(fitted)}
+    statistic, p_value, ok, detail = zip(*verdicts.values(), strict=True)
+    return {
+        "check": list(verdicts),
+        "statistic": np.array(statistic, dtype=float),
+        "p_value": np.array(p_value, dtype=float),
+        "ok": [None if each is None else bool(each) for each in ok],
+        "detail": list(detail),
+    }
+
+
+def _explained(products: Floats, with_target: Floats, scales: Floats) -> tuple[float, int]:
+    """The sum of squares that some columns explain, from their cross-products; and their rank."""
+    lengths = np.sqrt(np.where(scales > 0, scales, 1))
+    sizes, directions = np.linalg.eigh(products / lengths / lengths[:, None])
+    real = sizes > 1e-11
+    return float(np.sum((with_target / lengths @ directions[:, real]) ** 2 / sizes[real])), int(real.sum())
+
+
+def _code(text: str) -> str:
+    return quoted(text, '"' if '"' not in text else "'")
+
+
+def _linearity(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
+    """Ramsey's (1969) RESET: an F test of adding the squares and cubes of the fitted values."""
+    curves, on_basis = evidence.sums["curves"], evidence.sums["curves_on_basis"][:, :2]
+    gain, df = _explained(curves[:2, :2] - on_basis.T @ on_basis, curves[:2, 2], curves.diagonal()[:2])
+    left = fitted.regression.df_residual - df
+    if not df or left < 1:
+        return _untestable("the fitted values leave no room for a curve")
+    statistic, p_value = map(float, f_test(gain, df, max(curves[2, 2] - gain, 0), left))
+    share = gain / curves[2, 2]
+    size = f"A curve in the fitted values explains {share:.1%} of the residual variation"
+    ok = p_value >= _LEVEL or share < _CURVE_SHARE
+    # One predictor can bend while the fitted values do not. On many rows, looking costs more than it finds.
+    bends = [
+        remedy
+        for remedy in (remedies(fitted)[:3] if not ok or fitted.n <= _HINT_ROWS else [])
+        if remedy.share > _CURVE_SHARE and f_test(remedy.share, 1, 1 - remedy.share, left + df - 1)[1] < _USUAL_LEVEL
+    ]
+    terms = listed(f"{remedy.term} ({remedy.share:.0%})" for remedy in bends)
+    mends = " or ".join(
+        f"fit.update({_code(f'. ~ . {remedy.change}')})"
+        for remedy in sorted(bends, key=lambda remedy: "log(" not in remedy.change)
+    )
+    if ok:
+        hint = f" But there are signs of a bend in {terms}. Try {mends}." if bends else ""
+        return Verdict(statistic, p_value, True, f"{size}, {_excuse(p_value)}.{hint}")
+    advice = f"Look for a missing interaction with fit.plot('predictors'). {_transform(fitted, evidence)}"
+    return Verdict(statistic, p_value, False, f"{size}. {f'The bend is in {terms}. Try {mends}.' if bends else advice}")
+
+
+def _excuse(p_value: float) -> str:
+    if p_value < _LEVEL:
+        return "which is too little to matter"
+    return "which chance can explain" if p_value >= _USUAL_LEVEL else "which is only weak evidence among so many checks"
+
+
+def _transform(fitted: Fitted, evidence: ResidualEvidence) -> str:
+    """Code to find a transform of the response."""
+    if evidence.sums["not_positive"] or fitted.formula.offsets:
+        shifted = f"I({fitted.formula.response.text} + c)"
+        return f"Box-Cox needs a positive response and no offset, so try fit.boxcox() on {shifted}."
+    return "Find a transform with fit.boxcox()."
+
+
+def _constant_variance(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
+    """The Breusch-Pagan test, in Koenker's (1981) form: n R² of the squared residuals on the model's columns."""
+    products, n = evidence.sums["drivers"], fitted.n
+    centred = (products - np.outer(products[0], products[0]) / n)[1:, 1:]
+    gain, df = _explained(centred[:-1, :-1], centred[:-1, -1], products.diagonal()[1:-1])
+    if not df or centred[-1, -1] <= 1e-12 * products[-1, -1]:
+        return _untestable("there is nothing for the variance to depend on")
+    statistic, mean = n * gain / centred[-1, -1], products[0, -1] / n
+    p_value, swing = chi_squared_p_value(statistic, df), np.sqrt(gain / n) / mean
+    size = f"The residual variance moves with the predictors by about {swing:.0%} of its average"
+    if p_value >= _LEVEL or swing < _VARIANCE_SWING:
+        return Verdict(statistic, p_value, True, f"{size}, {_excuse(p_value)}.")
+    factor, kept = fitted.regression.qr.factor, fitted.regression.kept
+    ties = (centred[:-1, -1] @ factor) ** 2 / np.sum(centred[:-1, :-1] @ factor * factor, axis=0)
+    ties[: fitted.formula.intercept] = 0
+    driver = fitted.formula.labels[fitted.design.owner[kept[np.nanargmax(ties)]]]
+    total, weighted = evidence.sums["variance_trend"]
+    also = f" It grows with the fitted values. {_transform(fitted, evidence)}"
+    grows = (weighted - total * mean) / n > swing * mean / 2
+    advice = "The usual standard errors are off: use fit.tidy(vcov='HC3')."
+    return Verdict(statistic, p_value, False, f"{size}, most with {driver}. {advice}{also * int(grows)}")
+
+
+def _normality(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
+    """Shapiro and Wilk's (1965) test; on more rows than it allows, Jarque and Bera's (1980)."""
+    n = fitted.n
+    mean, second, third, fourth = evidence.sums["moments"] / n
+    variance = second - mean**2
+    skewness = (third - 3 * mean * second + 2 * mean**3) / variance**1.5
+    kurtosis = (fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4) / variance**2 - 3
+    if n < 3 or variance < 1e-12:
+        return _untestable("the residuals take too few values")
+    if len(evidence.residuals):
+        from scipy.stats import shapiro
+
+        statistic, p_value = map(float, shapiro(evidence.residuals))
+    else:
+        statistic = n / 6 * (skewness**2 + kurtosis**2 / 4)
+        p_value = chi_squared_p_value(statistic, 2)
+    size = f"skewness {skewness:.2f}, excess kurtosis {kurtosis:.2f}"
+    if p_value >= _LEVEL or (abs(skewness) < _SKEWNESS and abs(kurtosis) < _KURTOSIS):
+        return Verdict(statistic, p_value, True, f"The residuals are near enough to normal ({size}).")
+    shape = f"{'heavy' if kurtosis > 0 else 'light'}-tailed"
+    advice = "See fit.plot('histogram')."
+    if abs(skewness) >= _SKEWNESS:
+        shape, advice = (
+            f"skewed to the {'right' if skewness > 0 else 'left'}",
+            _transform(fitted, evidence),
+        )
+    harm = "Prediction intervals will be off" + (
+        ", though tests hold with this many rows" if n >= _ROWS_FOR_LARGE_SAMPLE_TESTS else ""
+    )
+    return Verdict(statistic, p_value, False, f"The residuals are {shape} ({size}). {harm}. {advice}")
+
+
+def _independence(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
+    """The Breusch-Godfrey test at lag 1 (Breusch, 1978; Godfrey, 1978), with a zero before the first residual."""
+    lagged, total = evidence.sums["lagged"], evidence.sums["moments"][1]
+    remainder = total - evidence.last**2 - lagged[:-1] @ lagged[:-1]
+    if remainder <= 1e-11 * total:
+        return _untestable("there are too few rows")
+    statistic, correlation = fitted.n * lagged[-1] ** 2 / remainder / total, lagged[-1] / total
+    p_value, size = (
+        chi_squared_p_value(statistic, 1),
+        f"Neighbouring rows' residuals have correlation {correlation:.2f}",
+    )
+    if p_value >= _LEVEL or abs(correlation) < _CORRELATION:
+        return Verdict(statistic, p_value, True, f"{size}, {_excuse(p_value)}.")
+    advice = (
+        "If the rows are in time order, see fit.plot('acf'); if in groups, use fit.tidy(cluster=...). Rows that are "
+        "merely sorted by the response do no harm."
+    )
+    return Verdict(statistic, p_value, False, f"{size}. {advice}")
+
+
+def _named(fitted: Fitted, evidence: ResidualEvidence, extremes: Extremes, above: float) -> tuple[str, str]:
+    """The rows past a threshold (or else the first) with their values, and code to refit without the first."""
+    source = fitted.rows.source
+    count = max(int(np.count_nonzero(extremes.values > above)), 1)
+    labels = [evidence.labels[row] for row in extremes.rows[:count].tolist()]
+    condition = f"np.arange({source.size}) != {extremes.rows[0]}"
+    if (name := source.label_column) and name in source.identifiers and not labels[0].startswith("row "):
+        condition = _code(f"{column(name).text} != {quoted(labels[0], chr(39))}")
+    named = listed(f"{label} ({value:.2f})" for label, value in zip(labels, extremes.values, strict=False))
+    return named, f"lw.lm(fit.formula, data, subset={condition})"
+
+
+def _outliers(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
+    """The largest externally studentised residual, with a Bonferroni p-value."""
+    extremes, left = evidence.extremes["studentised"], fitted.regression.df_residual - 1
+    p_values = np.minimum(fitted.n * t_p_value(extremes.values, left), 1)
+    gross = (p_values < _USUAL_LEVEL) & (extremes.values**2 / (left + extremes.values**2) > _OUTLIER_SHARE)
+    rows, refit = _named(fitted, evidence, extremes, extremes.values[gross].min(initial=np.inf) * (1 - 1e-12))
+    detail = f"Furthest from the fit, in standard deviations: {rows}"
+    if gross[0]:
+        detail += f". Check the data, and compare with {refit}."
+    else:
+        detail += (
+            ", which chance can explain."
+            if p_values[0] >= _USUAL_LEVEL
+            else ", too little to matter among so many rows."
+        )
+    return Verdict(extremes.values[0], p_values[0], not gross[0], detail)
+
+
+def _influence(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
+    """Cook's (1977) distance."""
+    extremes = evidence.extremes["cooks"]
+    if evidence.sums["pinned"]:
+        return Verdict(extremes.values.max(initial=0), np.nan, False, _pinned(fitted, evidence))
+    if not len(extremes.values):
+        return _untestable("the model has no coefficients")
+    rows, refit = _named(fitted, evidence, extremes, _COOKS)
+    if extremes.values[0] <= _COOKS:
+        return Verdict(extremes.values[0], np.nan, True, f"No row sways the fit. Largest Cook's distance: {rows}.")
+    detail = f"Cook's distance is above 1 for {rows}, so the estimates depend on it. Compare with {refit}."
+    return Verdict(extremes.values[0], np.nan, False, detail)
+
+
+def _pinned(fitted: Fitted, evidence: ResidualEvidence) -> str:
+    """A row of leverage 1 has no Cook's distance: without it, some coefficient has no estimate at all."""
+    regression, count, rows = fitted.regression, int(evidence.sums["pinned"]), evidence.extremes["hat"].rows
+    labels = [evidence.labels[row] for row in rows[:count].tolist()]
+    named = listed([*labels, *[f"{count - len(labels)} more"] * (count > len(labels))])
+    shares = evidence.sums["pinned_shares"] / squares(regression.spread, axis=1)
+    decided = regression.kept[np.argsort(-shares, kind="stable")[:count]]
+    terms = [fitted.formula.labels[term] for term in dict.fromkeys(fitted.design.owner[decided].tolist()) if term >= 0]
+    factors = [term for term in terms if term in fitted.design.levels]
+    advice = f"Pool rare levels, as in lump({factors[0]})." if factors else "Drop such a term, or the row."
+    return (
+        f"The fit must pass through {named}, {'which' if count == 1 else 'and each'} alone decides a coefficient: "
+        f"{listed((fitted.design.names[place] for place in decided), 5)}. {advice}"
+    )
+
+
+def _leverage(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
+    """Hoaglin and Welsch's (1978) rule: a hat value over twice the average."""
+    extremes, count = evidence.extremes["hat"], int(evidence.sums["high_leverage"])
+    usual = 2 * fitted.regression.p / fitted.n
+    rows, refit = _named(fitted, evidence, extremes, limit := max(_LEVERAGE, usual))
+    detail = f"Leverage is over twice the average ({usual:.2g}) in {counted(count, 'row')}."
+    if extremes.values[0] <= limit:
+        return Verdict(count, np.nan, True, f"{detail} The highest is {rows}.")
+    return Verdict(count, np.nan, False, f"{detail} Unusual predictors pull the fit to {rows}. Compare with {refit}.")
+
+
+def _collinearity(fitted: Fitted) -> Verdict:
+    """Fox and Monette's (1992) generalised variance inflation, per degree of freedom."""
+    table = inflation_table(fitted)
+    vif = np.nan_to_num(table["vif_per_df"], nan=1, posinf=np.inf)
+    if not len(vif):
+        return _untestable("the model has no terms")
+    order = np.argsort(-vif, kind="stable")
+    shown = order[: max(np.count_nonzero(vif > _VIF), 1)]
+    sizes = ["aliased" if np.isinf(value) else f"{value:.1f}" for value in vif[shown]]
+    terms = listed((f"{table['term'][term]} ({size})" for term, size in zip(shown, sizes, strict=True)), 5)
+    if vif[order[0]] <= _VIF:
+        return Verdict(
+            vif[order[0]],
+            np.nan,
+            True,
+            f"The terms are distinct enough. Largest variance inflation: {terms}.",
+        )
+    detail = (
+        f"Variance inflation is above 5 for {terms}: they overlap, so their separate estimates are unstable, though "
+        "predictions are not. Centre any powers and products, or try lw.step(fit, criterion='vif')."
+    )
+    return Verdict(vif[order[0]], np.nan, False, detail if fitted.formula.intercept else f"{detail} {UNCENTRED}")
+
+
+_OF_RESIDUALS: dict[str, Callable[[Fitted, ResidualEvidence], Verdict]] = {
+    "linearity": _linearity,
+    "constant_variance": _constant_variance,
+    "normality": _normality,
+    "independence": _independence,
+    "outliers": _outliers,
+    "influence": _influence,
+}

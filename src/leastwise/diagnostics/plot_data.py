@@ -1,0 +1,199 @@
+"""The series that each plot shows, as binned scatters."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.data.columns import Coded, take
+from leastwise.data.tables import Columns
+from leastwise.design.contrasts import Design
+from leastwise.design.evaluation import Evaluator
+from leastwise.design.splits import scrambled
+from leastwise.diagnostics.autocorrelation import autocorrelation_table
+from leastwise.diagnostics.binned_scatter import BinnedScatter, Points, binned_scatters
+from leastwise.diagnostics.boxcox import Profile, boxcox_profile
+from leastwise.diagnostics.evidence import ResidualEvidence, gather
+from leastwise.diagnostics.exploration import Sheet, TableSummary
+from leastwise.formula.syntax import Node, column
+from leastwise.inference.importance import strongest_coefficients, unique_shares
+from leastwise.model.fitted import Fitted
+from leastwise.model.residuals import FittedRows, over_blocks
+from leastwise.numerics.arrays import Floats, Ints, squares
+from leastwise.numerics.passes import viewed
+
+MOST_PANELS = 24
+MOST_IN_MATRIX = 8
+_MOST_LEVELS = 60
+
+
+@dataclass(frozen=True)
+class Panel:
+    name: str
+    binned: BinnedScatter
+    levels: Sequence[str] = ()
+
+
+class _SeriesToDraw(NamedTuple):
+    """Series to take from the rows, and which pairs of them to draw, under what names."""
+
+    series_of: Callable[[FittedRows], Sequence[Floats]]
+    width: int  # how many series
+    pairs: list[tuple[int, int]]
+    names: Sequence[str] = ()
+    levels: Sequence[Sequence[str]] = ()
+
+
+@dataclass(frozen=True)
+class PlotData:
+    """What some kinds of plot of one fit need from the rows."""
+
+    fitted: Fitted
+    labels: dict[int, str]  # of the few rows that every plot names: the furthest, and the most influential
+    panels: dict[str, list[Panel]]  # by kind
+    autocorrelation: Columns | None
+    boxcox: Profile | None
+
+    @classmethod
+    def of(cls, fitted: Fitted, kinds: Collection[str], evidence: ResidualEvidence | None = None) -> "PlotData":
+        """All the scatterplots share their passes."""
+        scatters = {kind: _SCATTERS[kind](fitted) for kind in kinds if kind in _SCATTERS}
+        labels = {}
+        if scatters.keys() - {"histogram"}:
+            evidence = evidence or gather(fitted)
+            named = [*evidence.extremes["studentised"].rows.tolist(), *evidence.extremes["cooks"].rows[:2].tolist()]
+            labels = {row: evidence.labels[row] for row in named}
+        starts = accumulate((scatter.width for scatter in scatters.values()), initial=0)
+        pairs = [
+            (start + x, start + y)
+            for start, each in zip(starts, scatters.values(), strict=False)
+            for x, y in each.pairs
+        ]
+        points_of = partial(_points, [scatter.series_of for scatter in scatters.values()])
+        passes = viewed(partial(over_blocks, fitted, placed=True), points_of)
+        found = iter(binned_scatters(passes, fitted.n, pairs, list(labels)) if pairs else [])
+        panels = {
+            kind: [Panel(name or "", next(found), levels or ()) for _, name, levels in zip_longest(*scatter[2:])]
+            for kind, scatter in scatters.items()
+        }
+        autocorrelation = autocorrelation_table(fitted, None) if "acf" in kinds else None
+        return cls(fitted, labels, panels, autocorrelation, boxcox_profile(fitted) if "boxcox" in kinds else None)
+
+
+def _points(parts: list[Callable[[FittedRows], Sequence[Floats]]], block: FittedRows) -> Points:
+    return Points(np.array([series for part in parts for series in part(block)]), block.rows)
+
+
+def _diagnostics(fitted: Fitted) -> _SeriesToDraw:
+    """Residuals by fitted value; the standardised residuals; their roots by fitted value; them by leverage."""
+    return _SeriesToDraw(_diagnostic_series, 5, [(0, 1), (2, 2), (0, 3), (4, 2)])
+
+
+def _histogram(fitted: Fitted) -> _SeriesToDraw:
+    return _SeriesToDraw(lambda block: [block.pearson], 1, [(0, 0)])
+
+
+def _predictors(fitted: Fitted) -> _SeriesToDraw:
+    design, nodes = fitted.design, {}
+    for name, node in _strongest_first(fitted).items():
+        shown = [column(inner) for inner in node.columns] if name in design.widths else [node]
+        nodes.update({each.title: each for each in shown})
+    names = list(nodes)[:MOST_PANELS]
+    series_of = partial(_predictor_series, design, [nodes[name] for name in names])
+    levels = [design.levels.get(nodes[name].text, ()) for name in names]
+    return _SeriesToDraw(series_of, len(names) + 1, [(place + 1, 0) for place in range(len(names))], names, levels)
+
+
+def _added_variables(fitted: Fitted) -> _SeriesToDraw:
+    """For each coefficient, the response and its column with the other columns taken out."""
+    places = strongest_coefficients(fitted, MOST_PANELS)
+    names, count = [fitted.design.names[column] for column in fitted.regression.kept[places]], len(places)
+    return _SeriesToDraw(partial(_added_series, places), 2 * count, [(at, at + count) for at in range(count)], names)
+
+
+_SCATTERS = {
+    "diagnostics": _diagnostics,
+    "histogram": _histogram,
+    "predictors": _predictors,
+    "added_variable": _added_variables,
+}
+
+
+def _strongest_first(fitted: Fitted) -> dict[str, Node]:
+    """The variables, in the model's order if there is a panel for each."""
+    formula = fitted.formula
+    if len(formula.variables) <= MOST_PANELS:
+        return formula.variables
+    order = np.argsort(-unique_shares(fitted), kind="stable")
+    return {name: formula.variables[name] for term in order for name in formula.terms[term]}
+
+
+def _diagnostic_series(block: FittedRows) -> list[Floats]:
+    standardised = block.standardised
+    return [block.fitted, block.pearson, standardised, np.sqrt(np.abs(standardised)), block.hat]
+
+
+def _predictor_series(design: Design, nodes: list[Node], block: FittedRows) -> list[Floats]:
+    evaluator, series = Evaluator(block.model_matrix.frame, design.learnt), [block.pearson]
+    for place, node in enumerate(nodes):
+        value = block.model_matrix.values[node.text] if node.text in design.levels else evaluator.value(node)
+        value = take(value, block.span)
+        series.append(
+            _jittered(value, design.levels[node.text], block.rows, place) if isinstance(value, Coded) else value
+        )
+    return series
+
+
+def _jittered(factor: Coded, levels: Sequence[str], rows: Ints, key: int) -> Floats:
+    """Each level's place, spread a little so that rows do not hide one another."""
+    places = {level: place for place, level in enumerate(levels)}
+    spots: Floats = factor.lookup([places.get(label, np.nan) for label in factor.labels], np.nan)
+    return spots + 0.5 * (scrambled(rows, key + 1) / 2.0**64 - 0.5)
+
+
+def _added_series(places: Ints, block: FittedRows) -> list[Floats]:
+    spread = block.regression.spread[places]
+    own = (spread / squares(spread, axis=1)[:, None]) @ block.basis
+    return [*own, *(block.pearson + block.regression.estimates[places, None] * own)]
+
+
+class ScatterMatrix(NamedTuple):
+    shown: dict[str, Sequence[str]]  # the variables, with their levels
+    pairs: dict[tuple[int, int], BinnedScatter]  # the lower triangle
+    left_out: int
+    labels: list[str]  # of the exploration's extreme rows
+
+
+def scatter_matrix(exploration: TableSummary) -> ScatterMatrix:
+    subject = exploration.subject
+    usable: dict[str, Sequence[str]] = {}
+    for name in sorted(subject.variables, key=lambda name: name == subject.response):  # the response along the bottom
+        counts = exploration.levels.get(name)
+        if counts and len(counts) <= _MOST_LEVELS and max(counts.values()) > 1:
+            usable[name] = sorted(counts)
+        elif name not in exploration.levels and exploration.gaps[name] < exploration.rows:
+            usable[name] = ()
+    names = list(usable)
+    if len(names) > MOST_IN_MATRIX:
+        names = [*names[: MOST_IN_MATRIX - 1], names[-1]]
+    shown = {name: usable[name] for name in names}
+    points_of = partial(_matrix_points, shown, subject.numeric, subject.categorical)
+    passes = viewed(subject.over_sheets, points_of)
+    pairs = [(x, y) for y in range(len(names)) for x in range(y + 1)]
+    found = binned_scatters(passes, exploration.rows, pairs, exploration.extreme_rows) if pairs else []
+    labels = subject.source.labels(exploration.extreme_rows)
+    return ScatterMatrix(shown, dict(zip(pairs, found, strict=True)), len(usable) - len(names), labels)
+
+
+def _matrix_points(shown: dict[str, Sequence[str]], numeric: list[str], categorical: list[str], sheet: Sheet) -> Points:
+    rows = np.arange(sheet.start, sheet.start + sheet.size)
+    series = [
+        _jittered(sheet.factors[categorical.index(name)], levels, rows, key)
+        if levels
+        else sheet.numbers[numeric.index(name)]
+        for key, (name, levels) in enumerate(shown.items())
+    ]
+    return Points(np.array(series), rows)

@@ -1,0 +1,1 @@
+"""Standard errors, tests and comparisons of models whose terms were given."""

@@ -1,0 +1,74 @@
+"""Analysis of variance of one model, of types 1 to 3."""
+
+from collections import defaultdict
+from dataclasses import replace
+from functools import reduce
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from leastwise.algorithms.problem import Problem, mask_of
+from leastwise.data.tables import Columns
+from leastwise.errors import DataError, LeastwiseError
+from leastwise.formula.hierarchy import needs_of
+from leastwise.inference.single_moves import after_each_move, problem_of
+from leastwise.model.fitted import Fitted
+from leastwise.numerics.arrays import Floats, Ints
+from leastwise.numerics.distributions import f_test
+
+
+def anova_table(fitted: Fitted, kind: int) -> Columns:
+    if kind not in (1, 2, 3):
+        raise LeastwiseError(f"The type of an analysis of variance is 1, 2 or 3, not {kind!r}.")
+    regression, labels = fitted.regression, fitted.formula.labels
+    df: Ints
+    sum_sq: Floats
+    if kind == 1:
+        owner = fitted.design.owner[regression.kept] + 1
+        df = np.bincount(owner, minlength=len(labels) + 1)[1:]
+        sum_sq = np.bincount(owner, regression.qr.effects[:, 0] ** 2, len(labels) + 1)[1:].astype(float)
+        labels, df, sum_sq = [labels[term] for term in df.nonzero()[0]], df[df > 0], sum_sq[df > 0]
+    elif kind == 2:
+        df, sum_sq = _last_in(problem_of(fitted), needs_of(fitted.formula, "interactions"))
+    else:
+        df, sum_sq = _last_in(_sum_coded(fitted), np.zeros((0, 2), dtype=np.intp))
+    statistic, p_value = f_test(sum_sq, df, regression.rss, regression.df_residual)
+    df, sum_sq = np.append(df, regression.df_residual), np.append(sum_sq, regression.rss)
+    return {
+        "term": [*labels, "Residuals"],
+        "df": df,
+        "sum_sq": sum_sq,
+        "mean_sq": sum_sq / np.where(df > 0, df, np.nan),
+        "statistic": np.append(statistic, np.nan),
+        "p_value": np.append(p_value, np.nan),
+    }
+
+
+def _last_in(problem: Problem, needs: Ints) -> tuple[Ints, Floats]:
+    """What each term adds to all the others, except those that need it."""
+    by_relatives = defaultdict(list)
+    for term in range(problem.terms):
+        by_relatives[tuple(needs[needs[:, 1] == term, 0].tolist())].append(term)
+    df, sum_sq = np.zeros(problem.terms, dtype=np.intp), np.zeros(problem.terms)
+    for relatives, terms in by_relatives.items():
+        rss, p = after_each_move(problem, ~mask_of(relatives, problem.terms), np.array(terms))
+        df[terms], sum_sq[terms] = p[0] - p[1:], np.maximum(rss[1:] - rss[0], 0)
+    return df, np.where(df > 0, sum_sq, 0)
+
+
+def _sum_coded(fitted: Fitted) -> Problem:
+    design, system = fitted.design, fitted.regression.system
+    matrix = system.matrix.copy()
+    for place, (label, term) in enumerate(zip(design.formula.labels, design.formula.terms, strict=True)):
+        if not design.contrasts[place]:
+            continue
+        if len(term) > 1 and place in design.owner[fitted.regression.aliased]:
+            raise DataError(f"Type 3 tests need every cell of {label} to have data of its own. Use type=2.")
+        codings: list[Any] = [np.eye(len(design.parts(name))) for name in reversed(term)]
+        for at, name in enumerate(reversed(term)):
+            if name in design.contrasts[place]:
+                codings[at] = (codings[at] - codings[at][:, -1:])[:, :-1]
+        cells = [(label, backwards[::-1]) for backwards in product(*map(design.parts, reversed(term)))]
+        matrix[:, :-1][:, design.owner == place] = fitted.reduction.root.columns(cells) @ reduce(np.kron, codings)
+    return Problem.of(replace(system, matrix=matrix), design.owner, len(design.formula.terms))

@@ -1,0 +1,271 @@
+"""Delimited text. Polars parses each piece; a piece that it rejects, or that may hold a short or empty row,
+goes through the standard library's slower parser, which knows the line of every row.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import islice, takewhile
+
+import polars as pl
+
+from leastwise.errors import DataError, counted
+from leastwise.io.layout import (
+    Row,
+    begins_table,
+    find_footer,
+    is_comment,
+    is_value,
+    read_header,
+    second_table,
+    usual_width,
+)
+from leastwise.io.options import MISSING, ReadOptions
+from leastwise.io.origins import CellBatch, Header, Origin, Projection
+from leastwise.io.spellings import PADDING, is_date, is_number
+from leastwise.io.text import TextFile, count_byte
+from leastwise.notes import Kind
+
+_HEAD_LINES, _TAIL_LINES = 60, 12
+_ALIGNED, _NO_SEPARATOR = "  ", "\x1f"
+_is_comment_line = re.compile(r"#([ #]|\s*$)").match
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces", _ALIGNED: "spaces"}
+
+
+def delimited_blocks(origin: Origin, options: ReadOptions, request: Projection) -> Iterator[CellBatch]:
+    text = TextFile(origin, options.encoding, quoted=True)
+    for number, (data, last) in enumerate(text.pieces()):
+        skipped = 0
+        if number == 0:
+            header, separator, skipped = _read_layout(data, options, origin.name)
+            header.notes.update(text.notes)
+            data = data[sum(map(len, islice(io.BytesIO(data), skipped))) :]
+        if last:
+            data = _without_footer(data, separator, header, origin.name, whole=number == 0)
+        piece = _Piece(data, separator, header, text, number, skipped)
+        yield CellBatch(piece.cells(request, options.marks), header, piece.where)
+
+
+def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
+    """Each row, after the number of lines up to its end."""
+    if " " in separator:
+        lines = ("#\n" if _is_comment_line(line) else line for line in lines)
+    if separator == _ALIGNED:
+        lines, separator = (re.sub(r"[ \t]{2,}", "\t", line.strip(" \t")) for line in lines), "\t"
+    elif separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    if strict and separator != " ":
+        padding = re.compile(rf'" +(?={re.escape(separator)}|\r?$)')
+        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    return ((reader.line_num, [cell.strip(PADDING) for cell in row]) for row in reader)
+
+
+def _sample(lines: list[str], separator: str) -> list[tuple[int, Row]]:
+    rows: list[tuple[int, Row]] = []
+    with suppress(csv.Error):  # the full parse reports it, with its line
+        rows.extend(_rows(lines, separator))
+    return rows
+
+
+def _choose_separator(lines: list[str]) -> str:
+    """Of those that divide most of the last lines, the one that leaves the cleanest cells. Spaces come last."""
+    lines = [line for line in lines if line.strip() and not is_comment([line])] or lines
+    text = re.sub(r'"[^"\n]*"', '""', "".join(lines))
+    present = [separator for separator in _SEPARATORS if separator in text]
+    if len(present) == 1 and present[0] in lines[0] and present != [" "]:
+        return present[0]
+    if not present or (len(lines) > 1 and not re.search("[\t;|,]", lines[0]) and _are_single_values(lines)):
+        return _NO_SEPARATOR
+
+    def merit(separator: str) -> tuple[float, ...]:
+        rows = [row for _, row in _sample(lines, separator)]
+        body = rows[len(rows) // 2 :]
+        width, spaced = usual_width(body), " " in separator
+        even = [row for row in rows if len(row) == width]
+        divided = sum(len(row) == width if spaced else len(row) > 1 for row in body)
+        if width == 1 or (2 * divided <= len(body) and (spaced or len(rows[0]) != width or len(even) < 2)):
+            return ()
+        if spaced and '" ' not in text and not _spaces_could_separate(rows, width):
+            return ()
+        is_mixed = re.compile(f"[{''.join(set(',;|' + chr(9)) - {separator})}]").search
+        cells = [cell for row in even[-8:] for cell in row[:50]]
+        whole = sum(not is_mixed(cell) or (is_value(cell) and cell[-1] != ",") for cell in cells) / len(cells)
+        # Cells such as "18.0 8 307" are columns that only spaces divide.
+        undivided = all(any(map(_holds_several_numbers, row[:50])) for row in (even[0], even[-1]))
+        return not undivided, not spaced, len(even) * (1 + whole)
+
+    return max([_NO_SEPARATOR, *present], key=merit)
+
+
+def _holds_several_numbers(cell: str) -> bool:
+    return " " in cell and not is_value(cell) and sum(map(bool, map(is_number, cell.split()))) > 1
+
+
+def _are_single_values(lines: list[str]) -> bool:
+    """Whether the commas and spaces below the first line all lie within numbers or dates."""
+    cells = [line.strip() for line in lines[1:] if line.strip().strip('"') not in MISSING]
+    return all(map(is_date, cells)) or (" " not in lines[0].strip() and all(map(is_number, cells)))
+
+
+def _spaces_could_separate(rows: list[Row], width: int) -> bool:
+    """One column of phrases has spaces too, so ask for numbers: several to a row, or below names."""
+    numbers = [sum(map(is_value, row)) for row in rows if len(row) >= max(2, width - 1)]
+    return max(numbers) > 1 or (any(numbers) and not all(numbers))
+
+
+def _read_layout(head: bytes, options: ReadOptions, name: str) -> tuple[Header, str, int]:
+    """The header, the separator and the number of lines above the first row of data."""
+    preamble = sum(1 for _ in takewhile(re.compile(rb"[#%!]|//|\s*$").match, io.BytesIO(head)))
+    count = _HEAD_LINES + max(preamble, options.header_row or 0)
+    lines = [line.decode() for line in islice(io.BytesIO(head), count)]
+    separator, comment, notes = options.separator, "", {}
+    if lines and (declared := re.match(r'"?sep=([\t -!#-~])"?\W*$', lines[0])):
+        separator, lines[0] = separator or declared[1], "\n"
+    for index, line in enumerate(lines[:preamble]):
+        if _is_comment_line(line):
+            comment = line if line.startswith("# of") else line.lstrip("# ") or "\n"
+            lines[index] = comment if index + 1 == options.header_row else "\n"
+            notes["The comment lines above the table, which begin with #, are not rows."] = Kind.READING
+        elif index < preamble - 1 < len(lines) - 1 and not re.search(r"[\t;|,]\S", line):
+            lines[index] = "\n"  # the last may be a header, as in #id,x
+    separator = separator or _choose_separator(lines[max((options.header_row or 0) - 1, 0) :])
+    sample = _sample(lines, separator)
+    ends = [0, *(end for end, _ in sample)]
+    rows = [row or [""] for _, row in sample]
+    # An extra cell in each row is a row label, unless it could be half of a number with a decimal comma.
+    labels = separator != "," or not any(line[:1].isdigit() for line in lines[-3:])
+    starts, names = [end + 1 for end in ends[:-1]], next((row for _, row in _sample([comment], separator)), [])
+    header, first = read_header(rows, starts, options.header_row, "line", name, labels, names, separator == " ")
+    header.separator = {_NO_SEPARATOR: "", _ALIGNED: " "}.get(separator, separator)
+    header.notes |= notes
+    if not options.separator and separator not in (",", "\t", _NO_SEPARATOR):
+        header.notes[f"The cells are separated by {_SEPARATORS.get(separator, repr(separator))}."] = Kind.READING
+    return header, separator, ends[first]
+
+
+def _without_footer(data: bytes, separator: str, header: Header, name: str, whole: bool) -> bytes:
+    start = len(data)
+    for _ in range(_TAIL_LINES):
+        start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1
+    lines = io.BytesIO(data[start:]).readlines()
+    sample = _sample([line.decode() for line in lines], separator)
+    if data.count(b'"', start) % 2 or not sample or sample[-1][0] < len(lines):  # these are not whole rows
+        return data
+
+    def earlier() -> list[Row]:
+        return [row for _, row in _sample(list(io.StringIO(data[:start].decode(), newline="")), separator)]
+
+    end = find_footer([row for _, row in sample], earlier, header, name, whole)
+    while end and not sample[end - 1][1]:
+        end -= 1
+    if end == len(sample):
+        return data
+    return data[: start + sum(map(len, lines[: sample[end - 1][0] if end else 0]))]
+
+
+class _Piece:
+    def __init__(self, data: bytes, separator: str, header: Header, text: TextFile, number: int, skipped: int):
+        self.data, self.separator, self.header = data, separator, header
+        self.text, self.number, self.skipped = text, number, skipped
+
+    def cells(self, request: Projection, marks: list[str]) -> pl.DataFrame:
+        names = self.header.names
+        as_text: dict[str, pl.DataType] = dict.fromkeys(names, pl.String())
+        plain = {name: dtype for name, dtype in request.plain(self.header).items() if name in as_text}
+        # Looking for missing marks slows Polars down, so that comes second.
+        attempts = [(plain, None), (plain, marks)] if plain else []
+        for dtypes, nulls in [*attempts, ({}, None)] if " " not in self.separator and self.data else []:
+            with suppress(pl.exceptions.PolarsError):
+                if (frame := self._parse_quickly(as_text | dtypes, nulls, request.columns)) is not None:
+                    return frame
+                break
+        rows = [row for _, row in self._parse_carefully()]
+        columns = zip(*rows, strict=True) if rows else [()] * len(names)
+        return pl.DataFrame([pl.Series(n, cells, pl.String) for n, cells in zip(names, columns, strict=True)])
+
+    def _parse_quickly(
+        self, schema: dict[str, pl.DataType], nulls: list[str] | None, wanted: frozenset[str] | None
+    ) -> pl.DataFrame | None:
+        """Polars pads short rows, and overlooks long ones when it skips columns. None if there may be any."""
+        names, has_quotes = self.header.names, b'"' in self.data
+        scan = pl.scan_csv(self.data, has_header=False, separator=self.separator, schema=schema, null_values=nulls)
+        if wanted is not None and 2 * len(wanted) < len(names) and not has_quotes:
+            frame = scan.select(pl.nth([j for j, n in enumerate(names) if n in wanted or n == names[-1]])).collect()
+            if not _has_gaps(frame[names[-1]]) and self._separators() == len(frame) * (len(names) - 1):
+                return frame
+        frame = scan.collect()
+        if has_quotes and re.search(re.escape(self.separator).encode() + b' +"', self.data):
+            return None
+        if not _has_gaps(frame[names[-1]]):
+            return frame
+        separators = self._separators()
+        if has_quotes:
+            texts = (column for column in frame if column.dtype == pl.String)
+            separators -= sum(int(c.str.count_matches(self.separator, literal=True).sum()) for c in texts)
+        if separators != len(frame) * (len(names) - 1):
+            return None
+        empty = pl.repeat(True, len(frame), eager=True)
+        for name in reversed(names[1:] or names):
+            if not (empty := empty & _gaps(frame[name])).any():
+                return frame
+        first = frame[names[0]].filter(empty)
+        return None if _has_gaps(first) or first.cast(pl.String).str.contains("# ").any() else frame
+
+    def _separators(self) -> int:
+        return count_byte(self.data, self.separator)
+
+    def _parse_carefully(self) -> Iterator[tuple[int, Row]]:
+        """Each row of data, after the number of this piece's lines above it."""
+        width, above, gap = len(self.header.names), 0, False
+        previous: Row = []
+        try:
+            for end, row in _rows(io.StringIO(self.data.decode(), newline=""), self.separator, strict=True):
+                if not any(row) and (width > 1 or not row):  # in a lone column, "" is a missing value
+                    self.header.notes["Empty rows were left out."], gap = Kind.EMPTY_ROWS, bool(previous)
+                elif is_comment(row) and (len(row) != width or (width > 1 and not any(row[1:]))):
+                    self.header.notes["Comment lines, which begin with #, were left out."] = Kind.SKIPPED_ROWS
+                elif gap and any(row) and begins_table(row, previous):
+                    raise second_table(self._line(above))
+                elif len(row) == width:
+                    previous, gap = row, gap and not any(row[1:])
+                    yield above, row
+                else:
+                    advice = (
+                        "Is the file cut off? Fill in the row" if len(row) < width else "Quote any separator in a cell"
+                    )
+                    raise DataError(
+                        f"There should be {counted(width, 'cell')} in {self._line(above)}, not {len(row)}. "
+                        f"{advice}, or give separator= or header_row= if the layout was misread."
+                    )
+                above = end
+        except csv.Error as error:
+            raise DataError(
+                f"A quote in {self._line(above)} is not closed where its cell ends ({error}). "
+                "Close it, and double any quote inside a cell."
+            ) from error
+
+    @cached_property
+    def _lines_above(self) -> list[int]:
+        return [above for above, _ in self._parse_carefully()]
+
+    @cached_property
+    def _first_line(self) -> int:
+        return self.text.lines_before(self.number) + self.skipped + 1
+
+    def _line(self, above: int) -> str:
+        return f"line {self._first_line + above} of {self.text.origin.name}"
+
+    def where(self, row: int) -> str:
+        return self._line(self._lines_above[row])
+
+
+def _gaps(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars(PADDING).fill_null("") == "" if cells.dtype == pl.String else cells.is_null()
+
+
+def _has_gaps(cells: pl.Series) -> bool:
+    return cells.has_nulls() or (cells.dtype == pl.String and _gaps(cells).any())

@@ -1,0 +1,45 @@
+"""Telling the formats apart."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import PurePath
+
+from leastwise.errors import DataError
+from leastwise.io.columnar import columnar_blocks
+from leastwise.io.delimited import delimited_blocks
+from leastwise.io.options import ReadOptions
+from leastwise.io.origins import CellBatch, Origin, Projection
+from leastwise.io.records import json_blocks, json_lines_blocks
+from leastwise.io.sheets import sheet_blocks
+from leastwise.io.statistical import KINDS, statistical_blocks
+
+Reader = Callable[[Origin, ReadOptions, Projection], Iterator[CellBatch]]
+
+
+def choose_reader(origin: Origin) -> tuple[Reader, bool]:
+    """The reader that the file's first bytes or else its name call for, and whether it streams."""
+    with origin.open() as stream:
+        start, name = stream.read(256), str(getattr(stream, "name", "") or origin.name)
+    suffix = PurePath(re.sub(r"\.(gz|bz2|xz|zstd?)$", "", name.lower())).suffix
+    if not start:
+        raise DataError(f"{origin.name} is empty.")
+    if re.match(rb"RD[XAB][23]\n|X\n\0\0\0", start):
+        raise DataError(
+            f"{origin.name} is an R data file. In R, save the table with write.csv or arrow::write_parquet."
+        )
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return sheet_blocks, False
+    if start.startswith(b"PAR1\x15") or suffix == ".parquet":
+        return partial(columnar_blocks, "parquet"), True
+    if start.startswith(b"\xff\xff\xff\xff"):
+        return partial(columnar_blocks, "stream"), False
+    if start.startswith(b"ARROW1\0") or suffix in (".arrow", ".feather", ".ipc"):
+        return partial(columnar_blocks, "ipc"), True
+    if suffix in KINDS:
+        return partial(statistical_blocks, KINDS[suffix]), False
+    if suffix in (".jsonl", ".ndjson") or re.match(rb'\{ ?"[^\n]*\}\s*\n\{', start):
+        return json_lines_blocks, True
+    if suffix == ".json" or re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', start):
+        return json_blocks, False
+    return delimited_blocks, True

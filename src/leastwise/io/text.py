@@ -1,0 +1,97 @@
+"""A text file as UTF-8 pieces that end at line ends, so that memory is bounded whatever the file's size."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, Any
+
+import numpy as np
+
+from leastwise.errors import DataError
+from leastwise.io.origins import Origin
+from leastwise.notes import Kind, Notes
+
+HEAD_BYTES = 1 << 20
+PIECE_BYTES = 24 << 20
+_TAIL_BYTES = 1 << 16  # the last piece is at least this long, so that it holds any footer whole
+# Those that tables are saved in today. Among all, a few signs such as € pass for Thai or for a DOS code page.
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030", "big5"),
+]
+
+
+def count_byte(data: bytes, byte: str) -> int:
+    """Several times as fast as bytes.count, in slices that stay in the cache."""
+    codes, step = np.frombuffer(data, np.uint8), 1 << 18
+    return sum(int(np.count_nonzero(codes[at : at + step] == ord(byte))) for at in range(0, len(codes), step))
+
+
+def _whole_lines(stream: IO[Any], size: int) -> bytes:
+    if isinstance(stream, io.BufferedReader):  # finding the line's end first saves a copy
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline())
+        stream.seek(start)
+        return stream.read(size)
+    data: str | bytes = stream.read(size) + stream.readline()
+    return data.encode() if isinstance(data, str) else data
+
+
+class TextFile:
+    def __init__(self, origin: Origin, encoding: str | None, quoted: bool) -> None:
+        self.origin, self.quoted = origin, quoted
+        self.notes: Notes = {}
+        with origin.open() as stream:
+            head = stream.read(HEAD_BYTES)
+        self.encoding = codecs.lookup(encoding or self._detect_encoding(head)).name
+        if self.encoding == "ascii":
+            self.encoding = "utf-8"
+        if not encoding and not self.encoding.startswith("utf-8"):
+            note = f"The text was read as {self.encoding}. If letters look wrong, give encoding=."
+            self.notes[note] = Kind.READING if self.encoding.startswith("utf") else Kind.GUESS
+        lone_returns = b"\r" in head and re.search(rb"\r[^\n]", head[:_TAIL_BYTES])
+        self._recode = not self.encoding.startswith("utf-8") or bool(lone_returns)
+
+    def _detect_encoding(self, head: bytes) -> str:
+        import chardet
+
+        if encoding := chardet.detect(head, max_bytes=HEAD_BYTES, include_encodings=_ENCODINGS)["encoding"]:
+            return encoding
+        raise DataError(f"{self.origin.name} is not a table in a known format. If it is text, give encoding=.")
+
+    def pieces(self) -> Iterator[tuple[bytes, bool]]:
+        """Each piece, and whether it is the last. The next is fetched while the caller works."""
+        with self.origin.open() as stream, ThreadPoolExecutor(1) as pool:
+            lines = io.TextIOWrapper(stream, self.encoding) if self._recode else stream
+            pieces = self._split(lines)
+            piece, last = next(pieces)
+            piece = piece.removeprefix(codecs.BOM_UTF8)
+            while not last:
+                coming = pool.submit(next, pieces)
+                yield piece, False
+                piece, last = coming.result()
+            yield piece.removesuffix(b"\x1a"), True
+
+    def _split(self, stream: IO[Any]) -> Iterator[tuple[bytes, bool]]:
+        piece = self._whole_rows(stream, HEAD_BYTES)
+        while len(following := self._whole_rows(stream, PIECE_BYTES)) >= _TAIL_BYTES:
+            yield piece, False
+            piece = following
+        yield piece + following, True
+
+    def _whole_rows(self, stream: IO[Any], size: int) -> bytes:
+        parts = [_whole_lines(stream, size)]
+        quotes = count_byte(parts[0], '"') if self.quoted and b'"' in parts[0] else 0
+        # A stray quote never closes, so the search for the end of a quoted cell is limited.
+        while quotes % 2 and len(parts) < 1000 and (line := _whole_lines(stream, 0)):
+            parts.append(line)
+            quotes += line.count(b'"')
+        return b"".join(parts)
+
+    def lines_before(self, number: int) -> int:
+        """The lines in the pieces before this one: counted only when a message needs them."""
+        pieces = zip(range(number), self.pieces(), strict=False)
+        return sum(count_byte(piece, "\n") for _, (piece, _) in pieces)

@@ -1,0 +1,76 @@
+"""New rows that lie far outside the fitted ones, in one variable or in the combination of them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtri
+
+from leastwise.data.columns import Coded
+from leastwise.design.contrasts import Design
+from leastwise.design.model_matrix import ONES, ModelMatrix
+from leastwise.model.fitted import Fitted
+from leastwise.numerics.arrays import Floats, inverse_triangle, squares, triangle
+
+_BEYOND_RANGE = 0.5  # of the width of the fitted values' range
+_BEYOND_CORNER = 2.0  # times the distance of a row that is extreme in every variable, were they uncorrelated
+_CHANCE = 1e-6  # that a row like the fitted ones, if they were normal, would count as far
+COMBINATION = ""
+
+
+class Outlier(NamedTuple):
+    excess: float
+    row: int
+    value: float
+
+
+@dataclass(frozen=True)
+class FittedRegion:
+    """Where the fitted rows lie: each variable's range, and an ellipsoid of Mahalanobis distance."""
+
+    design: Design
+    names: list[str]  # the ellipsoid's variables
+    centre: Floats
+    whitening: Floats
+    limit: float  # on the squared distance
+
+    @classmethod
+    def of(cls, fitted: Fitted) -> "FittedRegion":
+        design, root, n = fitted.design, fitted.reduction.root, fitted.n
+        kept = fitted.regression.kept
+        # One variable for each column of the data: x and its square are far from any ellipsoid.
+        labels = [design.keys[place][0] for place in kept[design.slopes[kept]]]
+        names = list({tuple(design.formula.variables[name].columns): name for name in reversed(labels)}.values())
+        keys, count = [ONES, *((name, ("",)) for name in names)], len(names)
+        factor = triangle(root.columns(keys))
+        if not names or len(factor) <= count or n <= count + 1:
+            return cls(design, [], np.zeros(0), np.zeros((0, 0)), np.inf)
+        centre, spread = root.shift_of(keys)[1:] + factor[0, 1:] / factor[0, 0], factor[1:, 1:] / abs(factor[0, 0])
+        ends = np.array([design.ranges.get(name, (-np.inf, np.inf)) for name in names], dtype=float)
+        with np.errstate(all="ignore"):
+            corner = float(np.sum(np.abs(ends - centre[:, None]).max(axis=1) ** 2 / squares(spread)))
+        by_chance = count * (n + 1) / (n - count) * float(fdtri(count, n - count, 1 - _CHANCE))
+        # No fitted row's squared distance can pass n.
+        return cls(
+            design, names, centre, inverse_triangle(spread).T, max(min(n, _BEYOND_CORNER**2 * corner), by_chance)
+        )
+
+    def outliers(self, model_matrix: ModelMatrix) -> dict[str, Outlier]:
+        """The furthest row in each variable that has a far one; or else in their combination."""
+        found = {}
+        for name, value in model_matrix.values.items():
+            if name in self.design.ranges and not isinstance(value, Coded):
+                low, high = (np.atleast_1d(end) for end in self.design.ranges[name])
+                for column, least, most in zip(np.atleast_2d(value), low.tolist(), high.tolist(), strict=True):
+                    beyond, row = max(
+                        (least - column[row := column.argmin()], row), (column[row := column.argmax()] - most, row)
+                    )
+                    if beyond > _BEYOND_RANGE * (most - least) > 0:
+                        found[name] = Outlier(beyond / (most - least), int(model_matrix.frame.rows[row]), column[row])
+        if self.names and not found:
+            columns = np.array([model_matrix.values[name] for name in self.names])
+            columns -= self.centre[:, None]
+            distances = squares(self.whitening @ columns)
+            if np.inf > distances[row := distances.argmax()] > self.limit:
+                found[COMBINATION] = Outlier(distances[row], int(model_matrix.frame.rows[row]), np.sqrt(distances[row]))
+        return found

@@ -1,0 +1,97 @@
+"""The chosen model, as one table that a reader can act on. A naive p-value never appears in it."""
+
+import numpy as np
+
+from leastwise.errors import counted, listed
+from leastwise.inference.importance import unique_shares
+from leastwise.model.fitted import Fitted
+from leastwise.numerics.arrays import Floats, Ints
+from leastwise.report.blocks import Block, Grid, Heading, Paragraph, cell, number, p_value, percent, stars
+from leastwise.report.fits import goodness_lines
+from leastwise.selection.outcome import Outcome
+from leastwise.selection.post_selection import Findings
+
+# Past so many coefficients, only the clearest terms are shown, and only small factors' levels.
+_MOST_COEFFICIENTS, _MOST_TERMS, _MOST_LEVELS = 30, 20, 2
+_MOST_TWINNED = 5
+
+
+def chosen_blocks(outcome: Outcome, findings: Findings | None) -> list[Block]:
+    fitted = outcome.fitted
+    blocks: list[Block] = [Heading("Chosen model"), Paragraph(str(outcome.formula))]
+    blocks += _table(fitted, findings, bool(outcome.held_out))
+    blocks.append(Paragraph("\n".join(goodness_lines(fitted, test=False, scores=False))))
+    if findings and fitted.formula.terms:
+        blocks += [Paragraph(_meaning(outcome, findings)), Paragraph(_twins(findings))]
+    return blocks
+
+
+def _table(fitted: Fitted, findings: Findings | None, held_out: bool) -> list[Block]:
+    design, regression, labels = fitted.design, fitted.regression, fitted.formula.labels
+    first, estimates = int(fitted.formula.intercept), regression.padded(regression.estimates)
+    columns: dict[str, Floats] = {"estimate": estimates}
+    p_values = np.full(len(labels), np.nan)
+    if findings:
+        headings = {"adjusted": "adjusted", "conf_low": f"{percent(findings.level)} from", "conf_high": "to"}
+        for key in list(headings)[held_out:]:
+            columns[headings[key]] = np.append([np.nan] * first, findings.estimates[key])
+        p_values[[labels.index(term) for term in findings.tests["term"]]] = findings.tests["p_value"]
+
+    def row(label: str, column: int | None, p: float = np.nan) -> list[str]:
+        numbers = ["" if column is None else cell(values[column], number) for values in columns.values()]
+        return [label, *numbers, *([cell(p, p_value), cell(p, stars)] if findings else [])]
+
+    abridged = regression.p > _MOST_COEFFICIENTS
+    terms: Ints = np.arange(len(labels))
+    if abridged:
+        terms = np.lexsort((-unique_shares(fitted), np.nan_to_num(p_values, nan=1)))
+    rows = [row(design.names[0], 0)] if first and not abridged else []
+    for term in terms[: _MOST_TERMS if abridged else None].tolist():
+        own = regression.kept[design.owner[regression.kept] == term].tolist()
+        if len(own) == 1:
+            rows.append(row(design.names[own[0]], own[0], p_values[term]))
+        elif abridged and len(own) > _MOST_LEVELS:
+            rows.append(row(f"{labels[term]} ({len(own)} df)", None, p_values[term]))
+        else:
+            rows += [row(labels[term], None, p_values[term])] if findings else []
+            rows += [row("  " * bool(findings) + design.names[column], column) for column in own]
+    header = ["term, clearest first" if abridged else "term", *columns, *(["p-value", ""] if findings else [])]
+    if not abridged:
+        return [Grid(header, rows)]
+    rest = terms[_MOST_TERMS:]
+    others = f"Not shown: {counted(len(rest), 'more term')}" if len(rest) else "Not shown: large factors' levels"
+    if findings and len(rest):
+        others += f", of which {np.count_nonzero(p_values[rest] < 0.05)} have p < 0.05"
+    return [Grid(header, rows), Paragraph(f"{others}. tidy() and --json have every coefficient.")]
+
+
+def _meaning(outcome: Outcome, findings: Findings) -> str:
+    units = "rows" if findings.covariance.cluster is None else "clusters"
+    if outcome.held_out:
+        errors = "" if findings.covariance.is_classical else f", {findings.covariance}"
+        return f"These are the ordinary results on the held-out rows, which the search never saw{errors}."
+    meaning = "The estimate is the chosen model's. The adjusted one, its interval and the p-value allow for the search"
+    if findings.in_largest:
+        meaning += ", and hold the other candidates fixed, chosen or not."
+    else:
+        meaning += (
+            ". The rows are too few to hold all the candidates fixed, so they also assume that the search missed "
+            "nothing: a stand-in for a missed term can be significant."
+        )
+    if outcome.largest.held_rows:
+        meaning += f" They need independent {units}, but not equal variances."
+    else:
+        meaning += " A saved model has no rows, so they assume independent errors of equal variance."
+    if findings.unscanned:
+        meaning += " The search is too costly to repeat for every term, so some get a cautious bound, unshrunk."
+    return meaning
+
+
+def _twins(findings: Findings) -> str:
+    p_values = dict(zip(findings.tests["term"], findings.tests["p_value"], strict=True))
+    twinned = sorted((term for term, twins in findings.twins.items() if twins), key=lambda term: p_values.get(term, 1))
+    if not twinned:
+        return ""
+    pairs = "; ".join(f"{term} from {listed(findings.twins[term], 3)}" for term in twinned[:_MOST_TWINNED])
+    more = f"; and {counted(len(twinned) - _MOST_TWINNED, 'more term')}" if len(twinned) > _MOST_TWINNED else ""
+    return f"The data can hardly tell {pairs}{more}. A finding for such a term means that it or a twin matters."

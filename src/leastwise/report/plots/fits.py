@@ -1,0 +1,189 @@
+"""Plots of one fit."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from leastwise.data.tables import Columns
+from leastwise.diagnostics.binned_scatter import BinnedScatter
+from leastwise.diagnostics.plot_data import MOST_PANELS, PlotData
+from leastwise.errors import check_choice
+from leastwise.inference.coefficients import Uncertainty, coefficient_table
+from leastwise.inference.importance import strongest_coefficients
+from leastwise.model.fitted import Fitted
+from leastwise.report.fits import some_rows
+from leastwise.report.plots import canvas
+from leastwise.report.plots.canvas import BLUE, GREY, ORANGE
+
+MOST_COEFFICIENTS = 30
+_NO_TERMS = "The model has no terms."
+
+
+def fit_figure(data: PlotData, kind: str) -> Figure:
+    check_choice("kind of plot", kind, KINDS)
+    return KINDS[kind](data)
+
+
+def _residual_name(fitted: Fitted) -> str:
+    return "Weighted residual" if fitted.reduction.weighted else "Residual"
+
+
+def _diagnostics(data: PlotData) -> Figure:
+    fitted = data.fitted
+    by_fitted, standardised, spread, by_leverage = (panel.binned for panel in data.panels["diagnostics"])
+    figure, axes = canvas.panels(4, 2, (4, 3.1), str(fitted.formula))
+    canvas.scatter(axes[0], by_fitted)
+    canvas.zero_line(axes[0])
+    canvas.name(axes[0], "Fitted value", _residual_name(fitted), "Residuals against fitted")
+    canvas.mark(axes[0], by_fitted.marks, data.labels)
+    if not len(standardised.x):
+        for rest in axes[1:]:
+            canvas.say(rest, "The fit is perfect, so there are\nno standardised residuals.")
+        return figure
+    _normal_plot(axes[1], standardised, data.labels)
+    canvas.scatter(axes[2], spread)
+    canvas.name(axes[2], "Fitted value", "√|standardised residual|", "Scale and location")
+    canvas.mark(axes[2], spread.marks, data.labels)
+    canvas.scatter(axes[3], by_leverage)
+    canvas.zero_line(axes[3])
+    canvas.name(axes[3], "Leverage", "Standardised residual", "Residuals against leverage")
+    _cooks_contours(axes[3], fitted.regression.p)
+    canvas.mark(axes[3], by_leverage.marks, data.labels)
+    return figure
+
+
+def _normal_plot(axes: Axes, binned: BinnedScatter, labels: dict[int, str]) -> None:
+    normal, values = binned.normal_quantiles()
+    canvas.scatter(axes, BinnedScatter(normal, values, np.ones(len(values)), {}), smooth=False)
+    lower, upper = np.interp([-0.6745, 0.6745], normal, values)
+    axes.axline((-0.6745, lower), (0.6745, upper), color=ORANGE, linewidth=1.2)
+    canvas.name(axes, "Normal quantile", "Standardised residual", "Normal Q-Q")
+    marks = {row: (float(np.interp(value, values, normal)), value) for row, (value, _) in binned.marks.items()}
+    canvas.mark(axes, marks, labels)
+
+
+def _cooks_contours(axes: Axes, p: int) -> None:
+    right, (bottom, top) = min(axes.get_xlim()[1] * 1.05, 1), axes.get_ylim()
+    axes.set(xlim=(0, right), ylim=(bottom, top))
+    leverage, shown = np.linspace(right / 200, right, 200), []
+    for distance, style in ((0.5, ":"), (1, "--")):
+        reach = np.sqrt(distance * p * (1 - leverage) / leverage)
+        if reach[-1] < max(top, -bottom):
+            shown.append(axes.plot(leverage, reach, style, leverage, -reach, style, color=GREY, linewidth=1)[0])
+            shown[-1].set_label(f"Cook's distance {distance}")
+    if shown:
+        axes.legend(handles=shown, fontsize=7, framealpha=0.9, edgecolor="none", loc="upper right")
+
+
+def _histogram(data: PlotData) -> Figure:
+    fitted = data.fitted
+    figure, (axes,) = canvas.panels(1, size=(6, 3.4))
+    counts, edges = data.panels["histogram"][0].binned.histogram()
+    axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, alpha=0.7, edgecolor="white", linewidth=0.5)
+    if not fitted.regression.is_perfect:
+        x, variance = np.linspace(edges[0], edges[-1], 300), fitted.regression.variance
+        density = np.exp(-(x**2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
+        axes.plot(x, density * counts.sum() * (edges[1] - edges[0]), color=ORANGE, linewidth=1.4)
+    canvas.name(axes, _residual_name(fitted), "Rows", "Residuals, and the normal curve that the model assumes")
+    return figure
+
+
+def _autocorrelation(data: PlotData) -> Figure:
+    table = data.autocorrelation
+    if table is None or not np.isfinite(table["acf"]).any():
+        return canvas.message("The fit is perfect, so there are no residuals to correlate.")
+    figure, (axes,) = canvas.panels(1, size=(6, 3.2))
+    axes.axhspan(-table["band"][0], table["band"][0], color=GREY, alpha=0.2, linewidth=0)
+    axes.vlines(table["lag"], 0, table["acf"], color=BLUE)
+    axes.plot(table["lag"], table["acf"], "o", color=BLUE, markersize=3.5)
+    canvas.zero_line(axes)
+    axes.locator_params(axis="x", integer=True)
+    canvas.name(axes, "Lag, in rows", "Autocorrelation", "Residual autocorrelation, with the 95% band for none")
+    return figure
+
+
+def _small_multiples(count: int, title: str) -> tuple[Figure, list[Axes]]:
+    cut_short = f" (the {count} strongest)" if count == MOST_PANELS else ""
+    return canvas.panels(count, 3, (3, 2.5) if count > 1 else (6, 4), title + cut_short)
+
+
+def _predictors(data: PlotData) -> Figure:
+    fitted = data.fitted
+    if not (shown := data.panels["predictors"]):
+        return canvas.message(_NO_TERMS)
+    figure, all_axes = _small_multiples(len(shown), "Residuals against each predictor")
+    for place, (axes, panel) in enumerate(zip(all_axes, shown, strict=True)):
+        canvas.scatter(axes, panel.binned, smooth=not panel.levels)
+        canvas.zero_line(axes)
+        if panel.levels:
+            canvas.level_ticks(axes, "x", panel.levels, 24)
+        canvas.name(axes, canvas.fitting(panel.name), "" if place % 3 else _residual_name(fitted))
+        canvas.mark(axes, panel.binned.marks, data.labels, 7)
+    return figure
+
+
+def _added_variables(data: PlotData) -> Figure:
+    fitted = data.fitted
+    if not (shown := data.panels["added_variable"]):
+        return canvas.message(_NO_TERMS)
+    figure, all_axes = _small_multiples(len(shown), "Each coefficient's slope, with the other columns taken out")
+    slopes = dict(zip(fitted.design.names, fitted.regression.padded(fitted.regression.estimates), strict=True))
+    for place, (axes, panel) in enumerate(zip(all_axes, shown, strict=True)):
+        canvas.scatter(axes, panel.binned, smooth=False)
+        axes.axline((0, 0), slope=slopes[panel.name], color=ORANGE, linewidth=1.4, zorder=3)
+        response = f"{canvas.fitting(fitted.formula.response.text, 18)} | others"
+        canvas.name(axes, f"{canvas.fitting(panel.name, 30)} | others", "" if place % 3 else response)
+        canvas.mark(axes, panel.binned.marks, data.labels, 7)
+    return figure
+
+
+def _coefficients(data: PlotData) -> Figure:
+    fitted = data.fitted
+    table = coefficient_table(fitted, Uncertainty.classical(fitted))
+    kept, first = fitted.regression.kept, int(fitted.formula.intercept)
+    shown = some_rows(table, kept[strongest_coefficients(fitted, MOST_COEFFICIENTS)] if len(kept) > first else kept)
+    title = "Estimates and 95% intervals"
+    if first + len(shown["term"]) < len(kept):
+        title += f": the {len(shown['term'])} with the greatest t"
+    return interval_figure(shown, "estimate", fitted, title)[0]
+
+
+def interval_figure(table: Columns, middle: str, fitted: Fitted, title: str) -> tuple[Figure, Axes | None]:
+    if not (count := len(table["term"])):
+        return canvas.message(_NO_TERMS), None
+    figure, (axes,) = canvas.panels(1, size=(6.5, 1.3 + 0.26 * count))
+    axes.axvline(0, color=GREY, linewidth=0.7, linestyle=":")
+    axes.hlines(range(count), table["conf_low"], table["conf_high"], color=BLUE)
+    axes.plot(table[middle], range(count), "o", color=BLUE, markersize=5, label=middle)
+    canvas.row_ticks(axes, table["term"])
+    canvas.name(axes, f"Change in {canvas.fitting(fitted.formula.response.text, 24)} for one unit", title=title)
+    return figure, axes
+
+
+def _boxcox(data: PlotData) -> Figure:
+    profile = data.boxcox
+    assert profile is not None
+    figure, (axes,) = canvas.panels(1, size=(6, 3.6))
+    axes.plot(profile.powers, profile.log_lik, color=BLUE)
+    axes.axhline(profile.cutoff, color=GREY, linewidth=0.8, linestyle="--")
+    ends = np.where(
+        np.isnan([profile.conf_low, profile.conf_high]), profile.powers[[0, -1]], [profile.conf_low, profile.conf_high]
+    )
+    axes.axvspan(*ends, color=GREY, alpha=0.15, linewidth=0)
+    axes.axvline(profile.power, color=ORANGE, linewidth=1.2)
+    title = f"Box-Cox: best power {profile.power:.2f}, 95% interval {ends[0]:.2f} to {ends[1]:.2f}"
+    canvas.name(axes, "Power of the response (0 is the logarithm)", "Log-likelihood, less its peak", title)
+    return figure
+
+
+KINDS: dict[str, Callable[[PlotData], Figure]] = {
+    "diagnostics": _diagnostics,
+    "histogram": _histogram,
+    "acf": _autocorrelation,
+    "predictors": _predictors,
+    "added_variable": _added_variables,
+    "coefficients": _coefficients,
+    "boxcox": _boxcox,
+}

@@ -1,0 +1,98 @@
+"""Best subsets on data."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from leastwise.algorithms.problem import Problem, Rules
+from leastwise.algorithms.stepwise import TESTS
+from leastwise.algorithms.subsets import BestSubsets, Ranking
+from leastwise.errors import LeastwiseError, check_number
+from leastwise.formula.terms import Formula
+from leastwise.inference.single_moves import problem_of
+from leastwise.model.fitted import Fitted
+from leastwise.numerics.arrays import Bools, Floats
+from leastwise.progress import Progress
+from leastwise.selection.outcome import Candidates, Choice, Description, Outcome
+from leastwise.selection.search import Search, conditions_of
+from leastwise.selection.tables import models_table
+
+_MOST_LISTED = 100_000
+_LISTING_COST = 3  # about how much more work the ten best models take than the best alone
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubsetsSearch(Search):
+    top: int | None = None
+    by_size: bool = False
+    time_limit: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (name := self.asked.name) in TESTS:
+            raise LeastwiseError(f"Best subsets needs a score, such as 'aic'. For {name!r}, use step.")
+        check_number("top", 1 if self.top is None else self.top, 1, _MOST_LISTED, whole=True)
+        check_number("time_limit", 0 if self.time_limit is None else self.time_limit, 0, np.inf)
+
+    def choose(self, formula: Formula, rules: Rules, problem: Problem) -> Choice:
+        ranking = BestSubsets(*self.settled(rules, problem), 1, False, self.time_limit).rank(problem)
+        return Choice(ranking.models[ranking.best], ranking.proven)
+
+    def run(self, largest: Fitted) -> "SubsetsOutcome":
+        problem, top = problem_of(largest), self.top or (1 if self.by_size else 10)
+        rules, criterion = self.settled(self.rules(largest.design), problem)
+        search = BestSubsets(rules, criterion, top, self.by_size, self.time_limit)
+        with Progress("Searching", 1) as progress:
+            ranking = search.rank(problem, progress.update)
+        if not ranking.proven:
+            warnings.warn(_unproven(ranking, search), stacklevel=4)
+        return SubsetsOutcome(self, largest, problem, rules, criterion, search, ranking)
+
+
+@dataclass(frozen=True)
+class SubsetsOutcome(Outcome):
+    method: SubsetsSearch
+    search: BestSubsets
+    ranking: Ranking
+
+    @property
+    def candidates(self) -> Candidates:
+        ranking, by_size = self.ranking, self.search.by_size
+        order = "Model, by size" if by_size else "Model, best first"
+        return Candidates(ranking.models, ranking.rss, ranking.p, ranking.best, order, by_size=by_size)
+
+    @property
+    def description(self) -> Description:
+        unproven = "A best-subsets search, stopped before its proof was complete,"
+        method = "An exact best-subsets search" if self.ranking.proven else unproven
+        return Description(method, self.criterion.described, conditions_of(self), self.criterion)
+
+    @property
+    def record(self) -> Mapping[str, Callable[[], Any]]:
+        proven, gap = partial(bool, self.ranking.proven), partial(float, self.ranking.gap)
+        return {"models": partial(models_table, self), "proven": proven, "gap": gap}
+
+    @property
+    def notes(self) -> list[str]:
+        return self.method.notes(self) + ([] if self.ranking.proven else [_unproven(self.ranking, self.search)])
+
+    def can_repeat(self, work: float) -> bool:
+        return self.ranking.proven and self.ranking.work <= _LISTING_COST * work
+
+    def repeat(self, problem: Problem, responses: Floats, work: int) -> Bools | None:
+        return replace(self.search, top=1, by_size=False).choose_each(problem, responses, work)
+
+
+def _unproven(ranking: Ranking, search: BestSubsets) -> str:
+    reason, remedy = f"reached its time limit of {search.seconds:g} s", "Raise time_limit"
+    if ranking.gave_up:
+        reason = "stopped early, because a proof was far out of reach and it had ceased to find better models"
+        remedy = "Set time_limit to search for longer"
+    return (
+        f"The search {reason}. So the best model is not proven: another could score up to {ranking.gap:.4g} better. "
+        f"{remedy}, or set max_terms."
+    )

@@ -1,0 +1,161 @@
+"""Reference models: what a chosen term is tested against, settled from the predictors alone.
+
+A term's reference model is the largest, less the terms that need it and less its twins. Its coefficients there do not
+depend on what else the search chose or missed (Liu, Markovic and Tibshirani, 2018). Everything here is in the
+coordinates of Q, from the largest model's QR factorisation.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.design.factors import MISSING
+from leastwise.model.fitted import Fitted
+from leastwise.numerics.arrays import Bools, Floats, Ints, inverse_triangle, squares, triangle
+from leastwise.numerics.rank import decompose
+from leastwise.numerics.regression import Regression
+
+TWIN_INFLATION = 10  # the variance inflation per degree of freedom above which a term has twins
+# A ridge this small gives an exact dependency a finite inflation, of about its inverse square.
+_RIDGE, _EXACT_INFLATION = 1e-4, 1e6
+
+
+@dataclass(frozen=True)
+class Reference:
+    term: int
+    columns: Ints  # the coefficients in question
+    twins: list[int]
+    estimators: Floats  # a row for each of those coefficients, whose product with Q'y is its estimate
+    lost: Floats  # orthonormal columns: the directions that the largest model has and this one lacks
+
+
+def coordinates(regression: Regression) -> Floats:
+    """Q'X, for the aliased columns too."""
+    found = np.zeros((regression.p, regression.p + len(regression.aliased)))
+    found[:, regression.kept] = regression.qr.factor
+    found[:, regression.aliased] = regression.qr.factor @ regression.relations
+    return found
+
+
+class References:
+    def __init__(self, largest: Fitted, needs: Ints) -> None:
+        regression, design, first = largest.regression, largest.design, int(largest.formula.intercept)
+        self._regression, self._owner, self._needs = regression, design.owner, needs
+        self._terms = len(largest.formula.terms)
+        centred = coordinates(regression)[first:]
+        lengths, noise = np.sqrt(squares(centred)), regression.system.noise[:-1]
+        self._live = (lengths > noise) & (design.owner >= 0)
+        self._lengths = np.where(self._live, lengths, 1)
+        self._x, self._noise = centred / self._lengths * self._live, noise / self._lengths
+        self._marks_gaps = np.array([MISSING in parts for _, parts in design.keys[:-1]], dtype=bool)
+
+    def of_term(self, term: int) -> Reference:
+        """Gaps that other terms share say nothing of this one, so their indicator is allowed for and not tested."""
+        own = self._columns(self._terms_among(term))
+        tested = own.copy()
+        for column in (own & self._marks_gaps).nonzero()[0] if (own & ~self._marks_gaps).any() else ():
+            given = own | self._columns(self._terms_among(term, lower=True))
+            given[column] = False
+            alone = self._whitened(self._duals_without(self._terms_among(term, higher=True)), np.array([column]), given)
+            tested[column] = not len(alone) or alone[0] @ alone[0] <= TWIN_INFLATION
+        return self._reference(term, tested, own & ~tested)
+
+    def of_column(self, column: int) -> Reference:
+        """For a coefficient that its term's test leaves out."""
+        term = int(self._owner[column])
+        tested = np.arange(len(self._owner)) == column
+        return self._reference(term, tested, self._columns(self._terms_among(term)) & ~tested)
+
+    def _terms_among(self, term: int, higher: bool = False, lower: bool = False) -> Bools:
+        """The term itself; or those that need it; or those that it needs."""
+        marks = np.zeros(self._terms, dtype=bool)
+        marks[self._needs[self._needs[:, int(higher)] == term, int(lower)] if higher or lower else term] = True
+        return marks
+
+    def _columns(self, terms: Bools) -> Bools:
+        columns: Bools = np.append(terms, False)[self._owner] & self._live
+        return columns
+
+    def _reference(self, term: int, tested: Bools, untested: Bools) -> Reference:
+        lower, removed = self._terms_among(term, lower=True), self._terms_among(term, higher=True)
+        given = untested | self._columns(lower)
+        columns = self._estimable(tested.nonzero()[0], given)
+        repeated = tested.copy()
+        repeated[columns] = False
+        free = ~(lower | removed | self._terms_among(term))
+        twins = self._twins(columns, given, repeated, removed, free) if len(columns) else []
+        for twin in twins:
+            removed |= self._terms_among(twin) | self._terms_among(twin, higher=True)
+        return Reference(term, columns, sorted(twins), *self._estimators(columns, self._columns(removed) | repeated))
+
+    def _estimable(self, columns: Ints, given: Bools) -> Ints:
+        both = np.append(given.nonzero()[0], columns)
+        if len(both) == 1:
+            return columns
+        kept: Ints = both[decompose(self._x[:, both], self._x[:, :0], self._noise[both]).kept]
+        return kept[~given[kept]]
+
+    @cached_property
+    def _ridged_duals(self) -> Floats:
+        """A row for each column. Their products are the inverse of the correlation matrix."""
+        return inverse_triangle(triangle(np.vstack((self._x, _RIDGE * np.eye(len(self._owner))))))
+
+    def _duals_without(self, terms: Bools) -> Floats:
+        return _without(self._ridged_duals, self._columns(terms))
+
+    def _whitened(self, duals: Floats, columns: Ints, given: Bools) -> Floats:
+        """Rows whose squared singular values are the columns' variance inflations, beyond that from those given."""
+        if not len(columns := self._estimable(columns, given)):
+            return duals[:0]
+        base = self._estimable(given.nonzero()[0], np.zeros_like(given)) if given.any() else columns[:0]
+        return triangle(self._x[:, np.append(base, columns)])[len(base) :, len(base) :] @ duals[columns]
+
+    def _twins(self, columns: Ints, given: Bools, repeated: Bools, removed: Bools, free: Bools) -> list[int]:
+        """While the inflation is too high, the candidate that lowers it most is removed."""
+        duals, twins = _without(self._ridged_duals, self._columns(removed) | repeated), list[int]()
+        while True:
+            _, sizes, directions = np.linalg.svd(self._whitened(duals, columns, given), full_matrices=False)
+            exact = sizes**2 > _EXACT_INFLATION
+            if not (exact.any() or np.log(sizes**2).mean() > np.log(TWIN_INFLATION)) or not self._columns(free).any():
+                return twins
+            twins.append(twin := self._closest(duals, directions[exact] if exact.any() else directions, free))
+            going = free & (self._terms_among(twin) | self._terms_among(twin, higher=True))
+            duals, free = _without(duals, self._columns(going)), free & ~going
+
+    def _closest(self, duals: Floats, directions: Floats, free: Bools) -> int:
+        """Removing a term multiplies the inflation by 1 - r², for each canonical correlation r of their duals."""
+        columns = self._columns(free).nonzero()[0]
+        left = np.full(self._terms, np.inf)
+        overlaps = squares(directions @ duals[columns].T) / squares(duals[columns], axis=1)
+        left[self._owner[columns]] = np.log(np.maximum(1 - overlaps, 1e-300))
+        for term in (np.bincount(self._owner[columns]) > 1).nonzero()[0]:
+            basis = np.linalg.qr(duals[columns[self._owner[columns] == term]].T)[0]
+            left[term] = np.log(np.maximum(1 - np.linalg.svd(directions @ basis, compute_uv=False) ** 2, 1e-300)).sum()
+        return int(np.argmax(left <= left.min() + 1e-6))
+
+    @cached_property
+    def _exact(self) -> tuple[Floats, Floats]:
+        """For the standardised columns: the rows of a generalised inverse, and orthonormal null vectors."""
+        regression = self._regression
+        duals = np.nan_to_num(regression.padded(regression.qr.inverse)) * self._lengths[:, None]
+        null = regression.null_space[:, self._live[regression.aliased]] * (self._lengths * self._live)[:, None]
+        return duals, np.linalg.qr(null)[0]
+
+    def _estimators(self, columns: Ints, dropped: Bools) -> tuple[Floats, Floats]:
+        """A combination of coefficients has an estimator if it is orthogonal to the null vectors."""
+        duals, null = self._exact
+        forms, sizes, turns = np.linalg.svd(null[dropped])
+        rank = int(np.count_nonzero(sizes > 1e-7))
+        lost = np.linalg.qr(duals[dropped].T @ forms[:, rank:])[0]
+        mending = (null[columns] @ turns[:rank].T / sizes[:rank]) @ forms[:, :rank].T
+        estimators = duals[columns] - mending @ duals[dropped]
+        return (estimators - estimators @ lost @ lost.T) / self._lengths[columns, None], lost
+
+
+def _without(duals: Floats, columns: Bools) -> Floats:
+    """The duals of the model that lacks these columns."""
+    if not columns.any():
+        return duals
+    basis: Floats = np.linalg.qr(duals[columns].T)[0]
+    return duals - duals @ basis @ basis.T

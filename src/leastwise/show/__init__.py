@@ -1,1 +1,0 @@
-"""Presentation: text, HTML and plots. Nothing here computes a statistic."""

@@ -1,0 +1,1 @@
+"""Running a model or a search again on parts of the rows: cross-validation and stability."""

@@ -1,0 +1,59 @@
+"""How often the same search picks each term, on random halves of the rows (Meinshausen and Bühlmann, 2010)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+
+from leastwise.data.tables import Columns
+from leastwise.errors import DataError, LeastwiseError, check_number
+from leastwise.model.fitted import Fitted
+from leastwise.model.residuals import over_blocks
+from leastwise.numerics.arrays import Ints
+from leastwise.numerics.cross_products import CrossProducts
+from leastwise.numerics.regression import QR_NOISE, System
+from leastwise.progress import Progress
+from leastwise.selection.outcome import Outcome
+from leastwise.validation.folds import AtRandom, Folds
+
+# Past this many rows, a half is half of some random parts, each reduced once.
+_MOST_ROWS = 2000
+_PARTS = 64
+
+
+def stability_table(outcome: Outcome, repeats: int, seed: int) -> Columns:
+    check_number("repeats", repeats, 1, whole=True)
+    check_number("seed", seed, 0, whole=True)
+    largest, random = outcome.largest, np.random.default_rng(seed)
+    if largest.n < 4:
+        raise DataError(f"With {largest.n} rows, a half is too few to search.")
+    units, system_of = _by_rows(largest) if largest.n <= _MOST_ROWS else _by_parts(largest, seed)
+    choose, picks = outcome.method.chooser(largest.design), np.zeros(outcome.problem.terms)
+    with Progress("Searching halves", repeats) as progress:
+        for done in range(repeats):
+            half = system_of(random.permutation(units)[: units // 2])
+            try:
+                picks += choose(half).model
+            except LeastwiseError as error:
+                raise DataError(f"The search cannot run on half of the rows. {error}") from None
+            progress.update(done + 1)
+    return {"term": list(largest.formula.labels), "frequency": picks / repeats}
+
+
+def _by_rows(fitted: Fitted) -> tuple[int, Callable[[Ints], System]]:
+    blocks = over_blocks(fitted, lambda block: [block.weighted(block.matrix).T.copy()], list.__add__)
+    rows, whole = np.vstack(blocks), fitted.regression.system
+    return len(rows), lambda half: replace(whole, matrix=rows[half], n=len(half), precision=QR_NOISE)
+
+
+def _by_parts(fitted: Fitted, seed: int) -> tuple[int, Callable[[Ints], System]]:
+    dealer = AtRandom.of(fitted.rows, _PARTS, [seed])
+    folds = Folds.of(fitted.formula, fitted.design.learnt, fitted.rows, dealer, fitted.reduction.by_qr)
+    folds = replace(folds, whole=replace(folds.whole, resolution=fitted.reduction.resolution))
+
+    def system_of(half: Ints) -> System:
+        crossprod = reduce(CrossProducts.merge, (folds.crossprods[part] for part in half))
+        return folds.system(crossprod, sum(folds.sizes[part] for part in half))
+
+    return _PARTS, system_of
