@@ -22,6 +22,12 @@ INTERCEPT = "(Intercept)"
 Range = tuple[Any, Any]  # a numeric variable's least and greatest values; for a basis, those of each column
 
 
+def range_of(values: Floats) -> Range:
+    if values.ndim > 1:
+        return values.min(axis=1), values.max(axis=1)
+    return values[values.argmin()], values[values.argmax()]  # quicker than min and max
+
+
 @dataclass(frozen=True)
 class Design:
     formula: Formula

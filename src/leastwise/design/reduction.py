@@ -10,7 +10,7 @@ import numpy as np
 from leastwise import limits
 from leastwise.data.columns import Coded
 from leastwise.design.conforming import times_of
-from leastwise.design.contrasts import Design, Range
+from leastwise.design.contrasts import Design, Range, range_of
 from leastwise.design.factors import in_order, with_baseline
 from leastwise.design.missing import Fill, means_key, refilled
 from leastwise.design.model_frame import Learnt, ModelFrame
@@ -79,7 +79,7 @@ class Share:
             if value.ndim > 1:
                 widths[name] = len(value)
             if name not in model_matrix.fills or model_matrix.fills[name].present:
-                ranges[name] = np.minimum.reduce(value, -1), np.maximum.reduce(value, -1)
+                ranges[name] = range_of(value)
         fingerprint = _fingerprint(model_matrix.observed) + 3 * _fingerprint(model_matrix.frame.weights)
         times = times_of(model_matrix.frame.chunk, formula.nodes)
         return cls(formula, crossprods, levels, counts, ranges, widths, model_matrix.fills, times, fingerprint)

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from leastwise import limits
 from leastwise.data.chunk import Chunk
@@ -30,6 +31,18 @@ _names_an_id = re.compile(
 _names_a_count = re.compile(r"(index|idx|obs|observation|order|case|record|serial|s?l?\W*n[or]|#)\W*", re.I).fullmatch
 
 
+class _Counts(NamedTuple):
+    levels: int  # 0 for numbers
+    present: int
+    rows: int
+
+    @classmethod
+    def of(cls, array: Any, name: str) -> "_Counts":
+        if isinstance(array, pl.Series) and array.dtype == pl.String:  # a third of the time that coding takes
+            return cls(array.n_unique() - array.has_nulls(), array.count(), len(array))
+        return _Values.of(to_column(array, name)).counts
+
+
 @dataclass(frozen=True)
 class _Values:
     """What a column holds. Its labels are kept only until they pass the limit on levels."""
@@ -48,6 +61,10 @@ class _Values:
     def merge(self, other: "_Values") -> "_Values":
         labels = self.labels if len(self.labels) > limits.COLUMNS else self.labels | other.labels
         return _Values(labels, self.present + other.present, self.rows + other.rows)
+
+    @property
+    def counts(self) -> _Counts:
+        return _Counts(len(self.labels), self.present, self.rows)
 
 
 def are_names(levels: int, present: int, rows: int) -> bool:
@@ -69,7 +86,7 @@ class Dot:
         taken = {*response.columns, *self._reserved, *source.index}
         names = [name for name in source.names if name not in taken]
         for name, values in self._doubtful(names).items():
-            levels = len(values.labels)
+            levels = values.levels
             if name in source.faults:
                 self.mixed += [name] if levels <= min(_FEW_LEVELS, values.present / 3) else []
             elif not values.present:
@@ -92,7 +109,7 @@ class Dot:
         mixed = "holds a few different values, some numbers and some words, so it is a factor."
         return (*notes, *(f"{name} {mixed}" for name in self.mixed if name in used))
 
-    def _doubtful(self, names: list[str]) -> dict[str, _Values]:
+    def _doubtful(self, names: list[str]) -> dict[str, _Counts]:
         """The text columns, and any that start with a gap. Only where the first rows leave doubt are all read."""
         source, faults = self._source, self._source.faults
         readable = [
@@ -102,14 +119,15 @@ class Dot:
         first = source.head(others, 1) if (others := [name for name in readable if name not in texts]) else {}
         doubtful = [name for name in readable if name in texts or _is_gap(first[name], name)]
         head = source.head(doubtful, _HEAD_ROWS) if doubtful else {}
-        found = {name: _Values.of(to_column(head[name], name)) for name in doubtful}
+        found = {name: _Counts.of(head[name], name) for name in doubtful}
         unsure = tuple(name for name, values in found.items() if self._is_unsure(name, values))
         if unsure:
-            found |= source.reduce(Request(unsure, frozenset(unsure)), partial(_values_in, unsure), _merge)
+            whole = source.reduce(Request(unsure, frozenset(unsure)), partial(_values_in, unsure), _merge)
+            found |= {name: values.counts for name, values in whole.items()}
         return found
 
-    def _is_unsure(self, name: str, head: _Values) -> bool:
-        levels = len(head.labels)
+    def _is_unsure(self, name: str, head: _Counts) -> bool:
+        levels = head.levels
         if head.rows < _HEAD_ROWS or levels > limits.COLUMNS:
             return False
         # Sorted rows can hide any number of levels. Only a search minds fewer than a fifth of the rows.
@@ -124,8 +142,8 @@ class Dot:
 
 
 def _is_gap(cell: Any, name: str) -> bool:
-    if type(cell) is np.ndarray and cell.dtype.kind in "fiub":
-        return bool(len(cell) and cell[0] != cell[0])
+    if len(cell) and type(value := cell[0]) in (float, int, np.float64, np.int64):
+        return bool(value != value)
     return kind_of(cell) == "number" and bool(gaps_in(to_column(cell, name, "number")).any())
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import fdtri
 
 from leastwise.data.columns import Coded
-from leastwise.design.contrasts import Design
+from leastwise.design.contrasts import Design, range_of
 from leastwise.design.model_matrix import ONES, ModelMatrix
 from leastwise.model.fitted import Fitted
 from leastwise.numerics.arrays import Floats, inverse_triangle, squares, triangle
@@ -57,20 +57,28 @@ class FittedRegion:
 
     def outliers(self, model_matrix: ModelMatrix) -> dict[str, Outlier]:
         """The furthest row in each variable that has a far one; or else in their combination."""
-        found = {}
+        found, ends, frame = {}, {}, model_matrix.frame
         for name, value in model_matrix.values.items():
-            if name in self.design.ranges and not isinstance(value, Coded):
-                low, high = (np.atleast_1d(end) for end in self.design.ranges[name])
-                for column, least, most in zip(np.atleast_2d(value), low.tolist(), high.tolist(), strict=True):
-                    beyond, row = max(
-                        (least - column[row := column.argmin()], row), (column[row := column.argmax()] - most, row)
-                    )
-                    if beyond > _BEYOND_RANGE * (most - least) > 0:
-                        found[name] = Outlier(beyond / (most - least), int(model_matrix.frame.rows[row]), column[row])
-        if self.names and not found:
+            if isinstance(value, Coded):
+                continue
+            ends[name] = least, most = range_of(value)
+            low, high = self.design.ranges.get(name, ends[name])
+            slack = _BEYOND_RANGE * (high - low)
+            far = (slack > 0) & ((least < low - slack) | (most > high + slack))
+            if far.any() if value.ndim > 1 else far:
+                at = int(np.argmax(far))
+                column, low, high = np.atleast_2d(value)[at], np.ravel(low)[at], np.ravel(high)[at]
+                excess = np.maximum(low - column, column - high) / (high - low)
+                found[name] = Outlier(excess[row := excess.argmax()], int(frame.rows[row]), column[row])
+        if self.names and not found and self._could_reach(np.array([ends[name] for name in self.names])):
             columns = np.array([model_matrix.values[name] for name in self.names])
             columns -= self.centre[:, None]
             distances = squares(self.whitening @ columns)
             if np.inf > distances[row := distances.argmax()] > self.limit:
-                found[COMBINATION] = Outlier(distances[row], int(model_matrix.frame.rows[row]), np.sqrt(distances[row]))
+                found[COMBINATION] = Outlier(distances[row], int(frame.rows[row]), np.sqrt(distances[row]))
         return found
+
+    def _could_reach(self, ends: Floats) -> bool:
+        """Whether any row within these ends could be too far. Unless the variables are correlated, none can."""
+        reach = np.abs(ends - self.centre[:, None]).max(axis=1)
+        return bool(reach @ np.abs(self.whitening.T @ self.whitening) @ reach > self.limit)

@@ -121,9 +121,11 @@ def fit_unrefined(specification: Specification) -> Fitted:
 
 def _fit_undecided(specification: Specification) -> Fitted:
     """The first rows nearly always foretell whether gaps are costly, which saves a pass to count them."""
-    guess = specification.rows.tally_of_first(_FORETELLING_ROWS).gaps_are_costly
+    rows = specification.rows
+    is_small = not rows.source.streamed and rows.source.count() <= 20 * _FORETELLING_ROWS  # a wrong guess costs little
+    guess = not is_small and rows.tally_of_first(_FORETELLING_ROWS).gaps_are_costly
     try:
-        fitted = fit_unrefined(replace(specification, rows=specification.rows.marking_gaps(guess), undecided=False))
+        fitted = fit_unrefined(replace(specification, rows=rows.marking_gaps(guess), undecided=False))
     except DataError:
         if (decided := specification.decided()).rows.row_filter.marks_gaps == guess:
             raise

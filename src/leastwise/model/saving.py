@@ -99,7 +99,7 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
     offsets = tuple(map(node, model["offsets"]))
     formula = Formula(node(model["response"]), terms, variables, model["intercept"], offsets)
     keys = [(label, tuple(parts)) for label, parts in model["keys"]]
-    ranges = {name: (np.array(low), np.array(high)) for name, (low, high) in model["ranges"].items()}
+    ranges = {name: (np.array(low)[()], np.array(high)[()]) for name, (low, high) in model["ranges"].items()}
     reduction = Reduction(
         Design(formula, ranges=ranges, **{name: model[name] for name in _PLAIN_PARTS}),
         CrossProducts(keys, np.array(model["shift"], dtype=float), np.array(model["root"], dtype=float), True),
