@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from leastwise.api.base import Result
-from leastwise.data.opening import Data
+from leastwise.data.opening import Data, open_source
 from leastwise.data.tables import Table
+from leastwise.design.conditions import choose_rows
 from leastwise.errors import counted, listed
-from leastwise.inference.covariance import CLASSICAL, Covariance
+from leastwise.model.covariance import Covariance
 from leastwise.model.notes import notes_on
 from leastwise.report.blocks import Block, shortened
 from leastwise.report.studies import adjustment_blocks
@@ -25,12 +26,15 @@ def adjust(
     weights: Any = None,
     subset: Any = None,
     na_action: str = "omit",
+    vcov: str | None = None,
+    cluster: Any = None,
+    lags: int | None = None,
 ) -> "Adjusted":
     """Estimate the association of the response with the formula's terms, allowing for controls.
 
     Args:
         formula: The response and the terms of interest.
-        data: As for `lm`, like `weights`, `subset` and `na_action`.
+        data: As for `lm`, like `weights`, `subset`, `na_action`, `vcov`, `cluster` and `lags`.
         controls: A list of terms, or a formula's right side; `"."` is all the other columns.
         method: `"full"` keeps every control; `"double"` those that explain the response or a term of interest;
             `"single"` those that explain the response. `"auto"` is full while that leaves 20 residual degrees of
@@ -40,7 +44,8 @@ def adjust(
     >>> lw.adjust("log(body_mass_g) ~ sex", "example:penguins", controls=["species", "island"])
     <Adjusted sex, allowing for 2 controls>
     """
-    return Adjusted(adjustment_of(formula, data, controls, method, criterion, weights, subset, na_action))
+    rows, covariance = choose_rows(open_source(data), weights, subset), Covariance.checked(vcov, cluster, lags)
+    return Adjusted(adjustment_of(formula, rows, controls, method, criterion, na_action, covariance))
 
 
 class Adjusted(Result):
@@ -58,7 +63,8 @@ class Adjusted(Result):
         terms = self._adjustment.fitted.formula.keeping(self._adjustment.interest).labels
         return f"<Adjusted {shortened(listed(terms))}, allowing for {counted(len(self.controls), 'control')}>"
 
-    def _blocks(self, covariance: Covariance = CLASSICAL, level: float = 0.95) -> list[Block]:
+    def _blocks(self, covariance: Covariance | None = None, level: float = 0.95) -> list[Block]:
+        covariance = covariance or self._adjustment.fitted.covariance
         return adjustment_blocks(self._adjustment, self._adjustment.table(covariance, level), level, covariance)
 
     @property
@@ -88,18 +94,18 @@ class Adjusted(Result):
         """
         return notes_on(self._adjustment.fitted)
 
-    def tidy(self, level: float = 0.95, vcov: str = "classical", cluster: Any = None) -> Table:
+    def tidy(self, level: float = 0.95, vcov: str | None = None, cluster: Any = None) -> Table:
         """As `Fit.tidy`, for the terms of interest only. A logged response adds the effect as a percentage.
 
         >>> effect.tidy(vcov="HC3")["term"].to_list()
         ['sexmale']
         """
-        return self._table(self._adjustment.table(Covariance.checked(vcov, cluster), level))
+        return self._table(self._adjustment.table(self._adjustment.fitted.covariance.overridden(vcov, cluster), level))
 
-    def summary(self, *, level: float = 0.95, vcov: str = "classical", cluster: Any = None) -> str:
+    def summary(self, *, level: float = 0.95, vcov: str | None = None, cluster: Any = None) -> str:
         """The text that `print` shows. The arguments are those of `tidy`.
 
         >>> "As a percentage of body_mass_g" in effect.summary()
         True
         """
-        return as_text(self._blocks(Covariance.checked(vcov, cluster), level))
+        return as_text(self._blocks(self._adjustment.fitted.covariance.overridden(vcov, cluster), level))

@@ -17,9 +17,9 @@ from leastwise.diagnostics.vif import UNCENTRED, inflation_table
 from leastwise.formula.terms import as_labels
 from leastwise.inference import coefficients
 from leastwise.inference.anova import anova_table
-from leastwise.inference.covariance import CLASSICAL, Covariance
 from leastwise.inference.single_moves import add_table, drop_table
 from leastwise.model import goodness, saving
+from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted, fit
 from leastwise.model.notes import empty_error_notes, notes_on
 from leastwise.model.prediction import Question, predictions
@@ -32,7 +32,17 @@ from leastwise.report.fits import check_blocks, fit_blocks
 from leastwise.report.text import as_text
 
 
-def lm(formula: str, data: Data, *, weights: Any = None, subset: Any = None, na_action: str = "omit") -> "Fit":
+def lm(
+    formula: str,
+    data: Data,
+    *,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: str = "omit",
+    vcov: str | None = None,
+    cluster: Any = None,
+    lags: int | None = None,
+) -> "Fit":
     """Fit a linear model by least squares.
 
     Args:
@@ -43,11 +53,16 @@ def lm(formula: str, data: Data, *, weights: Any = None, subset: Any = None, na_
         na_action: For a row that lacks a variable of the terms. `"omit"` leaves it out. `"indicator"` keeps it, with
             the gap as a level, or as the mean and a column that marks it. `"auto"` omits if that loses at most a tenth
             of the rows.
+        vcov: The errors of every test and interval. `"classical"`, the default; `"HC0"` to `"HC3"` for unequal
+            variances; `"HAC"` for Newey and West's, where rows follow one another in time.
+        cluster: A column whose groups of rows may have correlated errors, or a list of two.
+        lags: With `"HAC"`, over how many rows errors may be correlated; by default Andrews' choice.
 
     >>> lw.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
     <Fit body_mass_g ~ flipper_length_mm + sex, 333 rows>
     """
-    return Fit(fit(specify(formula, data, weights, subset, na_action)))
+    covariance = Covariance.checked(vcov, cluster, lags)
+    return Fit(fit(specify(formula, data, weights, subset, na_action, covariance=covariance)).with_errors())
 
 
 def load(path: PathLike) -> "Fit":
@@ -83,14 +98,23 @@ class Fit(Result):
         return f"<Fit {shortened(self.formula)}, {self.nobs} rows>"
 
     def _blocks(
-        self, covariance: Covariance = CLASSICAL, level: float | None = None, standardize: bool = False
+        self, covariance: Covariance | None = None, level: float | None = None, standardize: bool = False
     ) -> list[Block]:
-        table = self._coefficients(covariance, 0.95 if level is None else level, standardize)
-        return fit_blocks(self._fitted, residual_quartiles(self._fitted), table, covariance, level, standardize)
+        covariance = covariance or self._fitted.covariance
+        table, uncertainty = self._coefficients(covariance, 0.95 if level is None else level, standardize)
+        return fit_blocks(self._fitted, residual_quartiles(self._fitted), table, uncertainty, level, standardize)
 
-    def _coefficients(self, covariance: Covariance, level: float = 0.95, standardize: bool = False) -> Columns:
+    def _uncertainty(self, vcov: str | None, cluster: Any) -> Uncertainty:
+        return self._fitted.covariance.overridden(vcov, cluster).of(self._fitted)
+
+    def _coefficients(
+        self, covariance: Covariance, level: float = 0.95, standardize: bool = False
+    ) -> tuple[Columns, Uncertainty]:
         fitted, mapping = coefficients.standardised(self._fitted) if standardize else (self._fitted, None)
-        return coefficients.coefficient_table(fitted, covariance.of(fitted), level, mapping)
+        uncertainty = covariance.of(fitted)
+        return coefficients.shown(
+            fitted, coefficients.coefficient_table(fitted, uncertainty, level, mapping)
+        ), uncertainty
 
     @property
     def formula(self) -> str:
@@ -179,7 +203,7 @@ class Fit(Result):
         diagnose: bool = False,
         *,
         level: float | None = None,
-        vcov: str = "classical",
+        vcov: str | None = None,
         cluster: Any = None,
         standardize: bool = False,
     ) -> str:
@@ -190,25 +214,25 @@ class Fit(Result):
         >>> "Residual standard error 355.9" in fit.summary()
         True
         """
-        blocks = self._blocks(Covariance.checked(vcov, cluster), level, standardize)
+        blocks = self._blocks(self._fitted.covariance.overridden(vcov, cluster), level, standardize)
         return as_text(blocks + (check_blocks(checks_table(self._fitted)) if diagnose else []))
 
     def tidy(
-        self, level: float = 0.95, vcov: str = "classical", cluster: Any = None, standardize: bool = False
+        self, level: float = 0.95, vcov: str | None = None, cluster: Any = None, standardize: bool = False
     ) -> Table:
         """The coefficients, with their errors, tests and confidence intervals.
 
         Args:
             level: The intervals' confidence.
-            vcov: `"classical"`, or `"HC0"` to `"HC3"` to allow for unequal variances.
-            cluster: A column whose groups of rows may have correlated errors.
+            vcov: As in `lm`, like `cluster`. Either one overrides the fit's own errors.
             standardize: Give the fit with each numeric predictor as z-scores.
 
         >>> fit.tidy(vcov="HC3").columns
         ['term', 'estimate', 'std_error', 'statistic', 'p_value', 'conf_low', 'conf_high']
         """
-        table = self._coefficients(covariance := Covariance.checked(vcov, cluster), level, standardize)
-        for note in () if covariance.is_classical else empty_error_notes(self._fitted, table):
+        covariance = self._fitted.covariance.overridden(vcov, cluster)
+        table = self._coefficients(covariance, level, standardize)[0]
+        for note in () if covariance.is_classical else empty_error_notes(self._fitted, table, covariance):
             warnings.warn(note, stacklevel=2)
         return self._table(table)
 
@@ -218,38 +242,38 @@ class Fit(Result):
         >>> round(fit.glance()["r_squared"][0], 3)
         0.806
         """
-        return self._table(one_row(goodness.glance(self._fitted)))
+        return self._table(one_row(goodness.glance(self._fitted, self._fitted.uncertainty)))
 
-    def vcov(self, vcov: str = "classical", cluster: Any = None) -> Table:
+    def vcov(self, vcov: str | None = None, cluster: Any = None) -> Table:
         """The coefficients' covariance matrix, after a `term` column. The arguments are those of `tidy`.
 
         >>> fit.vcov().shape
         (3, 4)
         """
-        return self._table(
-            coefficients.covariance_table(self._fitted, Covariance.checked(vcov, cluster).of(self._fitted))
-        )
+        return self._table(coefficients.covariance_table(self._fitted, self._uncertainty(vcov, cluster)))
 
-    def test(self, *equations: str, vcov: str = "classical", cluster: Any = None) -> Table:
+    def test(self, *equations: str, vcov: str | None = None, cluster: Any = None) -> Table:
         """The F test that all of some linear equations in the coefficients hold.
 
         >>> round(fit.test("sexmale = 300")["p_value"][0], 2)
         0.24
         """
-        uncertainty = Covariance.checked(vcov, cluster).of(self._fitted)
+        uncertainty = self._uncertainty(vcov, cluster)
         return self._table(coefficients.hypothesis_table(self._fitted, equations, uncertainty))
 
-    def estimate(self, *combinations: str, level: float = 0.95, vcov: str = "classical", cluster: Any = None) -> Table:
-        """The columns of `tidy` for linear combinations of the coefficients.
+    def estimate(self, *combinations: str, level: float = 0.95, vcov: str | None = None, cluster: Any = None) -> Table:
+        """The columns of `tidy` for combinations of the coefficients; for other smooth functions, by the delta method.
 
         >>> round(fit.estimate("sexmale + 10*flipper_length_mm")["estimate"][0])
         818
         """
-        uncertainty = Covariance.checked(vcov, cluster).of(self._fitted)
+        uncertainty = self._uncertainty(vcov, cluster)
         return self._table(coefficients.combination_table(self._fitted, combinations, level, uncertainty))
 
     def anova(self, type: int = 1) -> Table:
         """Each term's F test: in sequence (1), after all that do not contain it (2), or after all others (3).
+
+        With robust errors, they are Wald tests.
 
         >>> fit.anova(type=2)["term"].to_list()
         ['flipper_length_mm', 'sex', 'Residuals']

@@ -8,7 +8,7 @@ from leastwise.api.fit import lm
 from leastwise.api.selection import Selection
 from leastwise.data.opening import Data
 from leastwise.errors import LeastwiseError, check_number, counted
-from leastwise.inference.covariance import Covariance
+from leastwise.model.covariance import Covariance
 from leastwise.report.blocks import Block, Grid, Paragraph
 from leastwise.report.paper import as_latex, as_markdown, fitted_column, searched_column, side_by_side
 from leastwise.report.text import as_text
@@ -18,7 +18,7 @@ def coefficient_table(
     models: Models,
     data: Data = None,
     *,
-    vcov: str = "classical",
+    vcov: str | None = None,
     cluster: Any = None,
     digits: int = 3,
     na_action: str = "omit",
@@ -45,7 +45,7 @@ def coefficient_table(
             column = searched_column(made._outcome.fitted, made._after(covariance).findings(), digits)
         else:
             fit = made.fit if isinstance(made, Selection) else made
-            column = fitted_column(fit._fitted, fit._coefficients(covariance), digits)
+            column = fitted_column(fit._fitted, fit._coefficients(covariance)[0], digits)
         columns[name if isinstance(models, dict) else f"({place})"] = column
     return CoefficientTable(*side_by_side(columns, digits, covariance))
 

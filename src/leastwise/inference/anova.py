@@ -13,9 +13,11 @@ from leastwise.data.tables import Columns
 from leastwise.errors import DataError, LeastwiseError
 from leastwise.formula.hierarchy import needs_of
 from leastwise.inference.single_moves import after_each_move, problem_of
+from leastwise.inference.wald import wald_beyond
 from leastwise.model.fitted import Fitted
 from leastwise.numerics.arrays import Floats, Ints
 from leastwise.numerics.distributions import f_test
+from leastwise.numerics.regression import System
 
 
 def anova_table(fitted: Fitted, kind: int) -> Columns:
@@ -32,8 +34,13 @@ def anova_table(fitted: Fitted, kind: int) -> Columns:
     elif kind == 2:
         df, sum_sq = _last_in(problem_of(fitted), needs_of(fitted.formula, "interactions"))
     else:
-        df, sum_sq = _last_in(_sum_coded(fitted), np.zeros((0, 2), dtype=np.intp))
-    statistic, p_value = f_test(sum_sq, df, regression.rss, regression.df_residual)
+        df, sum_sq = _last_in(
+            Problem.of(_sum_coded(fitted), fitted.design.owner, len(labels)), np.zeros((0, 2), dtype=np.intp)
+        )
+    if fitted.covariance.is_classical:
+        statistic, p_value = f_test(sum_sq, df, regression.rss, regression.df_residual)
+    else:
+        statistic, p_value = fitted.uncertainty.f_test(_wald_statistics(fitted, kind), df)
     df, sum_sq = np.append(df, regression.df_residual), np.append(sum_sq, regression.rss)
     return {
         "term": [*labels, "Residuals"],
@@ -43,6 +50,26 @@ def anova_table(fitted: Fitted, kind: int) -> Columns:
         "statistic": np.append(statistic, np.nan),
         "p_value": np.append(p_value, np.nan),
     }
+
+
+def _wald_statistics(fitted: Fitted, kind: int) -> list[float]:
+    """Type 2 is as in car: what a term adds to the statistic of the terms that need it."""
+    regression, owner, terms = fitted.regression, fitted.design.owner, range(len(fitted.formula.terms))
+    if kind == 1:
+        effects, kept = np.eye(regression.p), owner[regression.kept]
+        return [fitted.uncertainty.wald(effects[kept == term]) for term in terms if term in kept]
+    recoded = kind == 3 and any(len(term) > 1 for term in fitted.formula.terms)
+    system = _sum_coded(fitted) if recoded else regression.system
+    needs = needs_of(fitted.formula, "interactions" if kind == 2 else "none")
+
+    def without(dropped: Ints) -> float:
+        gone = np.isin(owner, dropped)
+        if not recoded and not len(regression.aliased):
+            return fitted.uncertainty.wald(regression.spread[gone])
+        return wald_beyond(fitted, system.matrix[:, :-1][:, ~gone], system.noise[:-1][~gone])
+
+    relatives = [needs[needs[:, 1] == term, 0] for term in terms]
+    return [without(np.append(own, term)) - (without(own) if len(own) else 0) for term, own in enumerate(relatives)]
 
 
 def _last_in(problem: Problem, needs: Ints) -> tuple[Ints, Floats]:
@@ -57,7 +84,7 @@ def _last_in(problem: Problem, needs: Ints) -> tuple[Ints, Floats]:
     return df, np.where(df > 0, sum_sq, 0)
 
 
-def _sum_coded(fitted: Fitted) -> Problem:
+def _sum_coded(fitted: Fitted) -> System:
     design, system = fitted.design, fitted.regression.system
     matrix = system.matrix.copy()
     for place, (label, term) in enumerate(zip(design.formula.labels, design.formula.terms, strict=True)):
@@ -71,4 +98,4 @@ def _sum_coded(fitted: Fitted) -> Problem:
                 codings[at] = (codings[at] - codings[at][:, -1:])[:, :-1]
         cells = [(label, backwards[::-1]) for backwards in product(*map(design.parts, reversed(term)))]
         matrix[:, :-1][:, design.owner == place] = fitted.reduction.root.columns(cells) @ reduce(np.kron, codings)
-    return Problem.of(replace(system, matrix=matrix), design.owner, len(design.formula.terms))
+    return replace(system, matrix=matrix)

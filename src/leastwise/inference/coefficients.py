@@ -1,33 +1,21 @@
 """Estimates and their uncertainty: the coefficient table, linear combinations and hypotheses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from leastwise.data.tables import Columns, unique_names
-from leastwise.errors import LeastwiseError, listed
+from leastwise.errors import LeastwiseError
 from leastwise.formula.hierarchy import as_power
-from leastwise.formula.linear import linear_form
+from leastwise.formula.linear import tangent_of
 from leastwise.formula.parser import parse_expression
 from leastwise.formula.terms import resolve
+from leastwise.model.covariance import Uncertainty as Uncertainty
 from leastwise.model.fitted import Fitted, fit
 from leastwise.model.specification import Specification
 from leastwise.numerics.arrays import Bools, Floats, squares
-from leastwise.numerics.distributions import f_test, t_critical, t_p_value
-
-
-@dataclass(frozen=True)
-class Uncertainty:
-    """The estimable coefficients' covariance is root @ root.T; a row of NaN marks one that has none."""
-
-    root: Floats
-    df: int
-
-    @classmethod
-    def classical(cls, fitted: Fitted) -> "Uncertainty":
-        regression = fitted.regression
-        return cls(regression.spread * np.sqrt(regression.variance), regression.df_residual)
+from leastwise.numerics.distributions import t_critical, t_p_value
 
 
 def t_table(names: Sequence[str], estimates: Floats, errors: Floats, df: int, level: float) -> Columns:
@@ -50,23 +38,20 @@ def coefficient_table(
 ) -> Columns:
     """`mapping` turns the estimable coefficients into the ones to report."""
     regression = fitted.regression
-    estimates, root = regression.estimates, uncertainty.root
-    if mapping is not None:
-        estimates, root = mapping @ estimates, _combined(mapping, root)
-    errors = regression.padded(np.sqrt(squares(root, axis=1)))
+    estimates = regression.estimates if mapping is None else mapping @ regression.estimates
+    errors = regression.padded(uncertainty.errors(mapping))
     return t_table(fitted.design.names, regression.padded(estimates), errors, uncertainty.df, level)
 
 
-def _combined(forms: Floats, root: Floats) -> Floats:
-    unknown = np.isnan(root).any(axis=1)
-    combined = forms @ np.nan_to_num(root)
-    combined[forms[:, unknown].any(axis=1)] = np.nan
-    return combined
+def shown(fitted: Fitted, table: Columns) -> Columns:
+    """A table of the coefficients, without the intercept if that is part of the absorbed effects."""
+    return table
 
 
 def covariance_table(fitted: Fitted, uncertainty: Uncertainty) -> Columns:
-    names, root = fitted.design.names, fitted.regression.padded(uncertainty.root)
-    return {"term": list(names), **dict(zip(unique_names(names, ["term"]), root @ root.T, strict=True))}
+    names, padded = fitted.design.names, fitted.regression.padded
+    covariance = padded(padded(uncertainty.covariance()).T)
+    return {"term": list(names), **dict(zip(unique_names(names, ["term"]), covariance, strict=True))}
 
 
 def standardised(fitted: Fitted) -> tuple[Fitted, Floats | None]:
@@ -94,44 +79,39 @@ def standardised(fitted: Fitted) -> tuple[Fitted, Floats | None]:
         name: resolve(parse_expression(text), text, fitted.rows.source.names) for name, text in texts.items()
     }
     variables = formula.variables | scaled_nodes
-    return fit(Specification(replace(formula, variables=variables), fitted.rows)), None
+    return fit(Specification(replace(formula, variables=variables), fitted.rows, covariance=fitted.covariance)), None
 
 
-def _forms(fitted: Fitted, texts: Sequence[str]) -> tuple[Floats, Floats]:
-    """Multipliers of the estimable coefficients, and each combination's value."""
+def _linearised(fitted: Fitted, texts: Sequence[str], linear: bool) -> tuple[Floats, Floats]:
+    """Each expression's gradient in the estimable coefficients, and its value."""
     if not texts:
         raise LeastwiseError("Give at least one combination of coefficients, such as 'a + 2*b' or 'a = b'.")
     regression, names = fitted.regression, fitted.design.names
-    forms = np.array([linear_form(text, names) for text in texts])
-    if aliased := [names[place] for place in regression.aliased if forms[:, place].any()]:
-        raise LeastwiseError(f"There is no estimate for the aliased {listed(aliased)}. Use other coefficients.")
-    return forms[:, regression.kept], forms[:, regression.kept] @ regression.estimates + forms[:, -1]
+    estimates = dict(zip(names, regression.padded(regression.estimates).tolist(), strict=True))
+    found = [tangent_of(text, estimates, linear) for text in texts]
+    return np.array([each.gradient[regression.kept] for each in found]), np.array([each.value for each in found])
 
 
 def combination_table(fitted: Fitted, texts: Sequence[str], level: float, uncertainty: Uncertainty) -> Columns:
-    forms, values = _forms(fitted, texts)
-    return t_table(texts, values, np.sqrt(squares(_combined(forms, uncertainty.root), axis=1)), uncertainty.df, level)
+    """For any smooth function, by the delta method."""
+    forms, values = _linearised(fitted, texts, linear=False)
+    return t_table(texts, values, uncertainty.errors(forms), uncertainty.df, level)
 
 
 def hypothesis_table(fitted: Fitted, texts: Sequence[str], uncertainty: Uncertainty) -> Columns:
-    return _wald_test(fitted, *_forms(fitted, texts), uncertainty)
+    forms, values = _linearised(fitted, texts, linear=True)
+    directions = forms @ fitted.regression.spread
+    lengths = np.sqrt(squares(directions, axis=1))
+    scaled = directions / lengths[:, None]
+    effects, _, df, _ = np.linalg.lstsq(scaled, values / lengths, rcond=1e-11)
+    if df < len(forms):
+        if not np.allclose(directions @ effects, values, rtol=0, atol=1e-11 * np.abs(values).max()):
+            raise LeastwiseError("These equations contradict one another, so they cannot be tested together.")
+        scaled = np.linalg.svd(scaled, full_matrices=False)[2][:df]
+    statistic, p_value = uncertainty.f_test([uncertainty.wald(scaled, effects)], df)
+    return {"df": [int(df)], "statistic": statistic, "p_value": p_value}
 
 
 def wald_p_value(fitted: Fitted, tested: Bools, uncertainty: Uncertainty) -> float:
     """Of the hypothesis that the marked estimable coefficients are all zero."""
-    forms, values = np.eye(len(tested))[tested], fitted.regression.estimates[tested]
-    return float(_wald_test(fitted, forms, values, uncertainty)["p_value"][0]) if tested.any() else np.nan
-
-
-def _wald_test(fitted: Fitted, forms: Floats, values: Floats, uncertainty: Uncertainty) -> Columns:
-    directions = forms @ fitted.regression.spread
-    lengths = np.sqrt(squares(directions, axis=1))
-    solution, _, df, _ = np.linalg.lstsq(directions / lengths[:, None], values / lengths, rcond=1e-11)
-    if df < len(forms) and not np.allclose(directions @ solution, values, rtol=0, atol=1e-11 * np.abs(values).max()):
-        raise LeastwiseError("These equations contradict one another, so they cannot be tested together.")
-    root, wald = _combined(forms, uncertainty.root) / lengths[:, None], np.nan
-    if np.isfinite(root).all():
-        scores, _, rank, _ = np.linalg.lstsq(root, values / lengths, rcond=1e-11)
-        wald = float(scores @ scores) if rank == df else np.nan
-    statistic, p_value = f_test([wald], df, uncertainty.df, uncertainty.df)
-    return {"df": [int(df)], "statistic": statistic, "p_value": p_value}
+    return float(uncertainty.f_test(uncertainty.wald(fitted.regression.spread[tested]), tested.sum())[1])

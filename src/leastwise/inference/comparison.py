@@ -15,10 +15,13 @@ from leastwise.design.rows import Rows
 from leastwise.design.splits import scrambled
 from leastwise.errors import DataError, FormulaError, LeastwiseError, check_number, listed
 from leastwise.formula.terms import Formula, expand
+from leastwise.inference.wald import wald_against
+from leastwise.model.covariance import Covariance
 from leastwise.model.fitted import Fitted, fit, fit_unrefined
 from leastwise.model.goodness import glance
 from leastwise.model.residuals import press
 from leastwise.model.specification import Specification, on_shared_rows, specify_on
+from leastwise.numerics.arrays import Floats, Ints
 from leastwise.numerics.distributions import f_test
 
 _SAME_ROWS = "Pass the formulas and the data instead, to fit them all on the rows that are complete for all."
@@ -108,6 +111,8 @@ def nested_table(fits: Sequence[Fitted]) -> Columns:
     rss = np.array([each.regression.rss for each in fits])
     df, sum_sq = -np.diff(left), -np.diff(rss)
     statistic, p_value = f_test(np.abs(sum_sq), np.abs(df), rss[left.argmin()], left.min())
+    if chosen := [each.covariance for each in fits if not each.covariance.is_classical]:
+        statistic, p_value = _wald_tests(fits, chosen, np.abs(df))
     return {
         "df_residual": left,
         "rss": rss,
@@ -116,6 +121,26 @@ def nested_table(fits: Sequence[Fitted]) -> Columns:
         "statistic": np.append(np.nan, statistic),
         "p_value": np.append(np.nan, p_value),
     }
+
+
+def _wald_tests(fits: Sequence[Fitted], chosen: Sequence[Covariance], df: Ints) -> tuple[Floats, Floats]:
+    """Each with the covariance of the larger model of its pair, as lmtest's waldtest has for two."""
+    if len(kinds := dict.fromkeys(map(str, chosen))) > 1:
+        raise LeastwiseError(f"The fits have different errors: {listed(kinds)}. Give them the same vcov and cluster.")
+    tests = []
+    for pair, count in zip(pairwise(fits), df, strict=True):
+        smaller, larger = sorted(pair, key=lambda each: each.regression.p)
+        covariance = chosen[-1] if larger.covariance.is_classical else larger.covariance
+        whole = larger if _contains(larger.formula, smaller.formula) else _union([larger, smaller])
+        if whole is None or _offsets(whole.formula) != _offsets(smaller.formula):
+            raise LeastwiseError("With robust errors, the models need the same offsets. Use fit.test() instead.")
+        whole = whole if whole.covariance is covariance else replace(whole, covariance=covariance)
+        terms = set(map(frozenset, smaller.formula.terms))
+        part = whole.formula.keeping(np.array([frozenset(term) in terms for term in whole.formula.terms], dtype=bool))
+        wald = wald_against(whole, replace(part, intercept=smaller.formula.intercept))
+        tests.append(whole.uncertainty.f_test(wald, count))
+    statistics, p_values = np.array(tests).T
+    return statistics, p_values
 
 
 def _is_nested(smaller: Fitted, larger: Fitted) -> bool:

@@ -12,6 +12,7 @@ from leastwise.data.tables import Columns
 from leastwise.design.contrasts import Design
 from leastwise.formula.hierarchy import needs_of
 from leastwise.formula.terms import as_labels, changed
+from leastwise.inference.wald import wald_against
 from leastwise.model.fitted import Fitted, fit_unrefined
 from leastwise.model.specification import Specification
 from leastwise.numerics.arrays import Bools, Floats, Ints
@@ -53,7 +54,7 @@ def add_table(fitted: Fitted, scope: str | Sequence[str], criterion: Criterion, 
     wide = replace(wide, response=old.response, intercept=old.intercept)
     current = set(map(frozenset, old.terms))
     model = np.array([frozenset(term) in current for term in wide.terms], dtype=bool)
-    largest = fit_unrefined(Specification(wide, fitted.rows.for_model(wide)))
+    largest = fit_unrefined(Specification(wide, fitted.rows.for_model(wide), covariance=fitted.covariance))
     return _move_table(largest, model, criterion, hierarchy, dropping=False)
 
 
@@ -64,12 +65,17 @@ def _move_table(largest: Fitted, model: Bools, criterion: Criterion, hierarchy: 
     if largest.design.levels and (recodable(largest.design, rules) or (with_needs(model, rules.needs) > model).any()):
         models = [model, *(flipped(model, term) for term in terms)]
         fits = [largest.submodel(formula.keeping(each)).regression for each in models]
-        rss, p = np.array([each.rss for each in fits]), np.array([each.p for each in fits])
+        rss, p = np.array([each.rss for each in fits]), np.array([largest.n - each.df_residual for each in fits])
     else:
         rss, p = after_each_move(problem, model, terms)
     df = np.abs(p - p[0])
     sum_sq = np.where(df > 0, np.abs(rss - rss[0]), 0.0)
     statistic, p_value = f_test(sum_sq, df, np.minimum(rss, rss[0]), problem.n - np.maximum(p, p[0]))
+    for row, term in enumerate(terms, 1) if not largest.covariance.is_classical else ():
+        smaller, other = model & (np.arange(len(model)) != term), flipped(model, term)
+        larger = largest if dropping else largest.submodel(formula.keeping(other))
+        wald = wald_against(larger, formula.keeping(smaller))
+        statistic[row], p_value[row] = larger.uncertainty.f_test(wald, df[row])
     sum_sq[0] = np.nan
     return {
         "term": ["<none>", *(formula.labels[term] for term in terms)],

@@ -7,7 +7,7 @@ at risk, the rows are reduced again by QR and the estimates refined.
 
 import operator
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ from leastwise.design.transforms import learn
 from leastwise.errors import DataError
 from leastwise.formula.terms import Formula
 from leastwise.io import Spelling
+from leastwise.model.covariance import CLASSICAL, Covariance, Uncertainty
 from leastwise.model.provenance import Provenance
 from leastwise.model.resolution import resolution_of_copies
 from leastwise.model.specification import Specification, choice_notes
@@ -43,6 +44,21 @@ class Fitted:
     provenance: Provenance = Provenance.GIVEN
     loaded_from: tuple[Path, ...] = ()
     saved_spelling: Spelling | None = None
+    covariance: Covariance = CLASSICAL
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        """By the fit's own choice of covariance."""
+        return self.covariance.estimated(self)
+
+    def with_errors(self) -> "Fitted":
+        """With robust errors worked out now, so that a bad cluster is refused at once and the data may go."""
+        return self if self.covariance.is_classical else self.remembering(uncertainty=self.uncertainty)
+
+    def remembering(self, **known: object) -> "Fitted":
+        """With values for cached properties that need the rows. A changed copy forgets them."""
+        vars(self).update(known)
+        return self
 
     @property
     def design(self) -> Design:
@@ -116,7 +132,7 @@ def fit_unrefined(specification: Specification) -> Fitted:
     notes = {**source.notes, **specification.notes}
     if any(condition.nodes for condition in rows.row_filter.conditions) and not reduction.tally.excluded:
         notes["The subset holds for every row. If it should not, check the spelling of its values."] = Kind.ROWS
-    return Fitted(reduction, regression, rows, notes, source.pandas)
+    return Fitted(reduction, regression, rows, notes, source.pandas, covariance=specification.covariance)
 
 
 def _fit_undecided(specification: Specification) -> Fitted:

@@ -4,17 +4,22 @@ import numpy as np
 
 from leastwise.algorithms.criteria import small_sample_charge
 from leastwise.errors import check_number
+from leastwise.model.covariance import Uncertainty
 from leastwise.model.fitted import Fitted
 from leastwise.numerics.distributions import f_test
 
 
-def glance(fitted: Fitted) -> dict[str, float]:
+def glance(fitted: Fitted, uncertainty: Uncertainty | None = None) -> dict[str, float]:
+    """F is the classical test, unless other errors are given."""
     regression, n = fitted.regression, fitted.n
     p, left, rss = regression.p, regression.df_residual, regression.rss
     df = p - fitted.formula.intercept
     explained = np.nan if regression.is_flat else regression.explained
     total = explained + rss
     statistic, p_value = f_test(explained, df, rss, left)
+    if uncertainty is not None and uncertainty.meat is not None:
+        slopes = np.eye(regression.p)[int(fitted.formula.intercept) :]
+        statistic, p_value = uncertainty.f_test(uncertainty.wald(slopes), df)
     log_lik = (fitted.reduction.tally.log_weights - n * (np.log(2 * np.pi * rss / n) + 1)) / 2 if left else np.nan
     aic = 2 * (p + 1) - 2 * log_lik
     return {

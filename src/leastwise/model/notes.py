@@ -10,9 +10,11 @@ from leastwise.data.tables import Columns
 from leastwise.design.conforming import unit_of
 from leastwise.design.contrasts import Design
 from leastwise.errors import listed
+from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted
 
 _RARE_ROWS = 2
+_FEW_CLUSTERS = 20
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 
 
@@ -21,7 +23,7 @@ def data_notes(fitted: Fitted) -> list[str]:
 
 
 def notes_on(fitted: Fitted) -> list[str]:
-    return data_notes(fitted) + model_notes(fitted)
+    return data_notes(fitted) + model_notes(fitted) + uncertainty_notes(fitted, fitted.uncertainty)
 
 
 def coefficient_notes(fitted: Fitted) -> list[str]:
@@ -113,13 +115,32 @@ def alike_levels(name: str, levels: Iterable[str]) -> list[str]:
     )
 
 
-def empty_error_notes(fitted: Fitted, table: Columns) -> list[str]:
+def empty_error_notes(fitted: Fitted, table: Columns, covariance: Covariance | None = None) -> list[str]:
     """Why some standard errors of a coefficient table are empty, where the classical ones are not."""
     empty = np.array(table["term"])[np.isnan(table["std_error"]) & ~np.isnan(table["estimate"])]
     if not len(empty) or not fitted.regression.df_residual:
         return []
+    covariance, rests = covariance or fitted.covariance, "it rests" if len(empty) == 1 else "each rests"
+    if covariance.cluster is None:
+        return [
+            f"No robust standard error for {listed(empty)}: {rests} on a row of leverage 1, such as a level's only "
+            "row, whose residual is 0 whatever its variance. Pool rare levels with lump(), or use the classical errors."
+        ]
+    negative = " Or its two-way variance is negative, as few clusters can make it." * (len(covariance.columns) > 1)
     return [
-        f"No robust standard error for {listed(empty)}: {'it rests' if len(empty) == 1 else 'each rests'} on a row of "
-        "leverage 1, such as a level's only row, whose residual is 0 whatever its variance. Pool rare levels with "
-        "lump(), or use the classical errors."
+        f"No clustered standard error for {listed(empty)}: {rests} on a single cluster, whose residuals cannot show "
+        f"the error that its rows share.{negative} To allow for a factor without showing it, use absorb=."
     ]
+
+
+def uncertainty_notes(fitted: Fitted, uncertainty: Uncertainty) -> list[str]:
+    """Where robust errors are known to be too small."""
+    if uncertainty.groups and min(uncertainty.groups) < _FEW_CLUSTERS:
+        return [f"With only {min(uncertainty.groups)} clusters, clustered errors tend to be too small."]
+    if uncertainty.lags is not None and uncertainty.lags > max(fitted.n / 10, 5):
+        return [
+            f"The errors are allowed to be correlated over {uncertainty.lags} of the {fitted.n} rows. With so few "
+            "independent stretches, even Newey-West errors tend to be too small. If the series wanders, model its "
+            "changes instead."
+        ]
+    return []

@@ -21,11 +21,12 @@ from leastwise.design.model_matrix import ModelMatrix
 from leastwise.design.rows import RowFilter
 from leastwise.errors import DataError, LeastwiseError, check_choice, counted, listed, suggestion
 from leastwise.formula.syntax import Node
+from leastwise.model.covariance import Uncertainty
 from leastwise.model.extrapolation import COMBINATION, FittedRegion, Outlier
 from leastwise.model.fitted import Fitted
 from leastwise.model.scales import undone
 from leastwise.model.unseen import averaged, nearest_determined
-from leastwise.numerics.arrays import Bools, Floats, squares
+from leastwise.numerics.arrays import Bools, Floats
 from leastwise.numerics.distributions import t_critical
 from leastwise.numerics.regression import Regression
 
@@ -87,12 +88,15 @@ def _predictor(fitted: Fitted, new: Source | None, question: Question, lazy: boo
         warnings.warn(
             "The fit is weighted, and these prediction intervals are for a new row of weight 1.", stacklevel=4
         )
+    # A new row's own error has no robust estimate, so a prediction interval is the classical one.
+    uncertainty = fitted.uncertainty if question.interval == "confidence" else Uncertainty.classical(fitted)
     return _Predictor(
         fitted.design,
         regression,
         RowFilter(marks_gaps=fitted.design.marks_gaps).needing(formula.offsets, formula.variables.values()),
         question,
-        reach=t_critical(question.level, regression.df_residual) * float(np.sqrt(regression.variance)),
+        uncertainty,
+        reach=t_critical(question.level, uncertainty.df),
         region=None if new is None else FittedRegion.of(fitted),
         rows=None if new is None or new.streamed else new.count(),
         doubts=None if lazy else {},
@@ -155,7 +159,8 @@ class _Predictor:
     regression: Regression
     row_filter: RowFilter
     question: Question
-    reach: float
+    uncertainty: Uncertainty
+    reach: float  # of an interval, in standard errors
     region: FittedRegion | None  # None for the fit's own input, which may hold rows that it left out for good reason
     rows: int | None  # of the new data, if known
     doubts: dict[int, _Doubts] | None  # by each chunk's start; None to warn chunk by chunk
@@ -261,7 +266,8 @@ class _Predictor:
             x = regression.estimable_part(block)
             values[:, span] = regression.shifted @ x + shift[-1]
             if question.interval:
-                variance = squares(regression.qr.inverse.T @ x) + (question.interval == "prediction")
+                variance = self.uncertainty.errors(x.T, shifted=True) ** 2
+                variance += regression.variance * (question.interval == "prediction")
                 values[1:, span] += np.outer([-self.reach, self.reach], np.sqrt(variance))
         values[:, empty] = np.nan
         return values + model_matrix.offset

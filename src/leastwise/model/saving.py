@@ -18,11 +18,14 @@ from leastwise.formula.parser import parse_expression
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula, resolve
 from leastwise.io import write_atomically
+from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted
 from leastwise.model.migration import migrated
 from leastwise.model.provenance import Provenance
 from leastwise.notes import Kind
+from leastwise.numerics.arrays import Floats
 from leastwise.numerics.cross_products import CrossProducts
+from leastwise.numerics.regression import Regression
 
 FORMAT, VERSION = "leastwise model", 2
 _PLAIN_PARTS = ("learnt", "levels", "widths", "times", "counts", "marks_gaps", "filled")  # of a design
@@ -60,10 +63,40 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "notes": list(fitted.notes.items()),
         "provenance": fitted.provenance,
         "pandas": fitted.pandas,
+        "errors": None if fitted.covariance.is_classical else _errors_of(fitted),
     }
     document = {"format": FORMAT, "version": VERSION, "checksum": _checksum(model), "model": model}
     with write_atomically(path, fitted.input_paths if fitted.held_rows else ()) as draft:
         draft.write_text(json.dumps(document, allow_nan=False), encoding="utf-8")
+
+
+def _errors_of(fitted: Fitted) -> dict[str, Any]:
+    choice, found, signs = fitted.covariance, fitted.uncertainty, _signs(fitted.regression)
+    return {
+        "kind": choice.kind,
+        "cluster": None if choice.cluster is None else choice.columns,
+        "df": found.df,
+        "meat": None if found.meat is None else (signs * found.meat * signs.T).tolist(),
+        "blind": None if found.blind is None else (signs * found.blind).tolist(),
+        "groups": found.groups,
+        "lags": found.lags,
+    }
+
+
+def _with_errors(fitted: Fitted, saved: dict[str, Any]) -> Fitted:
+    choice, signs = Covariance.checked(saved["kind"], saved["cluster"], saved["lags"]), _signs(fitted.regression)
+    fitted = replace(fitted, covariance=choice)
+    if saved["meat"] is None:
+        return fitted
+    meat, blind = signs * np.array(saved["meat"]) * signs.T, saved["blind"] and signs * np.array(saved["blind"])
+    found = Uncertainty(fitted.regression, choice, saved["df"], meat, blind, tuple(saved["groups"]), saved["lags"])
+    return fitted.remembering(uncertainty=found)
+
+
+def _signs(regression: Regression) -> Floats:
+    """Of the columns of Q, which another machine may choose otherwise."""
+    signs: Floats = np.sign(regression.qr.factor.diagonal())[:, None]
+    return signs
 
 
 def _checksum(model: Any) -> str:
@@ -114,6 +147,7 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
         regression = replace(regression, refined=np.array(model["estimates"], dtype=float).reshape(regression.p))
     pandas = model["pandas"] and find_spec("pandas") is not None
     notes = {note: Kind(kind) for note, kind in model["notes"]}
-    return Fitted(
+    fitted = Fitted(
         reduction, regression, None, notes, pandas, Provenance(model["provenance"]), saved_spelling=model["spelling"]
     )
+    return _with_errors(fitted, model["errors"]) if model.get("errors") else fitted

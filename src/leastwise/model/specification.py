@@ -12,6 +12,7 @@ from leastwise.design.rows import Rows
 from leastwise.design.tally import Tally
 from leastwise.errors import FormulaError, check_choice
 from leastwise.formula.terms import Formula, expand
+from leastwise.model.covariance import CLASSICAL, Covariance
 from leastwise.model.dot import Dot
 from leastwise.notes import Kind, Notes
 
@@ -24,6 +25,7 @@ class Specification:
     rows: Rows
     notes: Notes = field(default_factory=dict)
     undecided: bool = False  # whether the count of incomplete rows is yet to decide if gaps are marked
+    covariance: Covariance = CLASSICAL
 
     def decided(self, tally: Tally | None = None) -> "Specification":
         """With `na_action="auto"` settled by a tally, which it takes if none is given."""
@@ -31,7 +33,7 @@ class Specification:
             return self
         tally = tally or self.rows.tally()
         rows = self.rows.marking_gaps(tally.gaps_are_costly)
-        return Specification(self.formula, rows, self.notes | choice_notes(tally))
+        return replace(self, rows=rows, notes=self.notes | choice_notes(tally), undecided=False)
 
 
 def on_shared_rows(specifications: Sequence[Specification], rows: Rows) -> list[Specification]:
@@ -39,7 +41,9 @@ def on_shared_rows(specifications: Sequence[Specification], rows: Rows) -> list[
     first = specifications[0]
     rows = reduce(Rows.for_model, (each.formula for each in specifications), rows)
     shared = replace(first, rows=rows.marking_gaps(first.rows.row_filter.marks_gaps), notes={}).decided()
-    return [Specification(each.formula, shared.rows, each.notes | shared.notes) for each in specifications]
+    return [
+        replace(each, rows=shared.rows, notes=each.notes | shared.notes, undecided=False) for each in specifications
+    ]
 
 
 def choice_notes(tally: Tally) -> Notes:
@@ -51,20 +55,31 @@ def choice_notes(tally: Tally) -> Notes:
 
 
 def specify(
-    text: str, data: Data, weights: Any = None, subset: Any = None, na_action: str = "omit", search: bool = False
+    text: str,
+    data: Data,
+    weights: Any = None,
+    subset: Any = None,
+    na_action: str = "omit",
+    search: bool = False,
+    covariance: Covariance = CLASSICAL,
 ) -> Specification:
     if isinstance(data, str) and "~" in data[1:] and not (isinstance(text, str) and "~" in text):
         raise FormulaError("The formula comes first, then the data.")
-    return specify_on(text, choose_rows(open_source(data), weights, subset), na_action, search=search)
+    return specify_on(text, choose_rows(open_source(data), weights, subset), na_action, (), search, covariance)
 
 
 def specify_on(
-    text: str, rows: Rows, na_action: str = "omit", reserved: Collection[str] = (), search: bool = False
+    text: str,
+    rows: Rows,
+    na_action: str = "omit",
+    reserved: Collection[str] = (),
+    search: bool = False,
+    covariance: Covariance = CLASSICAL,
 ) -> Specification:
     """`reserved` names more columns that the dot leaves out."""
     check_choice("na_action", na_action, NA_ACTIONS)
     weights = rows.row_filter.weights.columns if rows.row_filter.weights else []
-    dot = Dot(rows.source, {*weights, *reserved}, search)
+    dot = Dot(rows.source, {*weights, *reserved, *covariance.columns}, search)
     formula = expand(text, rows.source.names, dot)
     if dot.mixed:
         marked = {
@@ -77,4 +92,4 @@ def specify_on(
     notes = dict.fromkeys(dot.notes(formula), Kind.FORMULA)
     if formula.drops_response:
         notes[f"{formula.response.text} is the response, so it was dropped from the right side."] = Kind.FORMULA
-    return Specification(formula, rows.for_model(formula), notes, na_action == "auto")
+    return Specification(formula, rows.for_model(formula), notes, na_action == "auto", covariance)

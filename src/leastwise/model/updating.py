@@ -27,7 +27,7 @@ def updated(fitted: Fitted, change: str, which_rows: str) -> Fitted:
     rows = fitted.rows
     if which_rows == "all":
         rows = Rows(rows.source, replace(rows.row_filter, needs={}, wants={}, columns={}))
-    new = fit(Specification(formula, rows.for_model(formula)))
+    new = fit(Specification(formula, rows.for_model(formula), covariance=fitted.covariance))
     notes: Notes = {note: kind for note, kind in fitted.notes.items() if kind is not Kind.FEWER_ROWS}
     if which_rows == "same" and new.n < fitted.n:
         lost = counted(fitted.n - new.n, "row")

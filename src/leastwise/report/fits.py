@@ -6,10 +6,10 @@ import numpy as np
 
 from leastwise.data.tables import Columns
 from leastwise.diagnostics.vif import collinearity_notes
-from leastwise.inference.covariance import Covariance
+from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import glance
-from leastwise.model.notes import data_notes, empty_error_notes, model_notes
+from leastwise.model.notes import data_notes, empty_error_notes, model_notes, uncertainty_notes
 from leastwise.numerics.arrays import Floats, Ints
 from leastwise.report.blocks import (
     Block,
@@ -35,8 +35,10 @@ def estimate(value: float) -> str:
     return number(value, 5)
 
 
-def with_errors(covariance: Covariance) -> str:
+def with_errors(covariance: Covariance | Uncertainty) -> str:
     """The end of a heading."""
+    if isinstance(covariance, Uncertainty):
+        return "" if covariance.meat is None else f", with robust errors ({covariance.description})"
     return "" if covariance.is_classical else f", with robust errors ({covariance})"
 
 
@@ -73,7 +75,7 @@ def fit_blocks(
     fitted: Fitted,
     quartiles: Floats | None,
     table: Columns,
-    covariance: Covariance,
+    uncertainty: Uncertainty,
     interval: float | None = None,
     standardised: bool = False,
 ) -> list[Block]:
@@ -83,21 +85,26 @@ def fit_blocks(
             Heading("Weighted residuals" if fitted.reduction.weighted else "Residuals"),
             Grid(("min", "q1", "median", "q3", "max"), [[number(value) for value in quartiles]], labels=0),
         ]
-    heading = f"Coefficients{', standardised' * standardised}{with_errors(covariance)}"
+    heading = f"Coefficients{', standardised' * standardised}{with_errors(uncertainty)}"
     blocks += [Heading(heading), coefficient_grid(without_aliased(table), interval)]
     lines = [
         "Stars: *** p < 0.001, ** p < 0.01, * p < 0.05, . p < 0.1",
-        *goodness_lines(fitted, test=covariance.is_classical),
+        *goodness_lines(fitted, test=True, uncertainty=uncertainty),
     ]
+    on_errors = uncertainty_notes(fitted, uncertainty) + empty_error_notes(fitted, table, uncertainty.choice)
     return [
         *blocks,
         Paragraph("\n".join(lines)),
-        NoteList(model_notes(fitted) + empty_error_notes(fitted, table) + collinearity_notes(fitted)),
+        NoteList(model_notes(fitted) + on_errors + collinearity_notes(fitted)),
     ]
 
 
-def goodness_lines(fitted: Fitted, test: bool, scores: bool = True) -> list[str]:
-    of = glance(fitted)
+def goodness_lines(
+    fitted: Fitted, test: bool, scores: bool = True, uncertainty: Uncertainty | None = None
+) -> list[str]:
+    """F is by the fit's own errors, unless others are given."""
+    uncertainty = uncertainty or (fitted.uncertainty if test else Uncertainty.classical(fitted))
+    of = glance(fitted, uncertainty)
     if not of["df_residual"]:
         return []
     lines = [
@@ -107,9 +114,12 @@ def goodness_lines(fitted: Fitted, test: bool, scores: bool = True) -> list[str]
     if math.isnan(of["r_squared"]):
         return lines
     lines.append(f"R² {share(of['r_squared'])}, adjusted R² {share(of['adj_r_squared'])}{criteria}")
-    if test and of["df"]:
-        degrees = f"{of['df']} and {of['df_residual']} degrees of freedom"
-        lines.append(f"F {number(of['statistic'])} on {degrees}, p-value {p_value(of['p_value'])}")
+    if test and not math.isnan(of["statistic"]):
+        degrees = f"{of['df']} and {uncertainty.df} degrees of freedom"
+        name = "F" if uncertainty.meat is None else "Wald F"
+        lines.append(
+            f"{name} {number(of['statistic'])} on {degrees}, p-value {p_value(of['p_value'])}"
+        )
     return lines
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from leastwise.data.tables import Columns
 from leastwise.errors import listed
-from leastwise.inference.covariance import Covariance
+from leastwise.model.covariance import Covariance
 from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import glance
 from leastwise.model.provenance import Provenance

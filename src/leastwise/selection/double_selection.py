@@ -11,17 +11,16 @@ import numpy as np
 
 from leastwise.algorithms.criteria import SCORES, Criterion
 from leastwise.algorithms.problem import Problem, with_needs
-from leastwise.data.opening import Data, open_source
 from leastwise.data.tables import Columns
-from leastwise.design.conditions import choose_rows
+from leastwise.design.rows import Rows
 from leastwise.errors import DataError, FormulaError, check_choice, listed
 from leastwise.formula.hierarchy import needs_of
 from leastwise.formula.parser import parse_formula
 from leastwise.formula.syntax import column
 from leastwise.formula.terms import Formula, as_labels
 from leastwise.inference.coefficients import coefficient_table
-from leastwise.inference.covariance import Covariance
 from leastwise.inference.single_moves import problem_of
+from leastwise.model.covariance import Covariance
 from leastwise.model.fitted import Fitted, fit_unrefined
 from leastwise.model.provenance import Provenance
 from leastwise.model.scales import log_base
@@ -62,18 +61,17 @@ class Adjustment:
 
 def adjustment_of(
     text: str,
-    data: Data,
+    rows: Rows,
     controls: str | Sequence[str],
     method: str,
     criterion: str | None,
-    weights: Any,
-    subset: Any,
     na_action: str,
+    covariance: Covariance,
 ) -> Adjustment:
     check_choice("method", method, METHODS)
     name = Criterion.checked(criterion, None, None, (*SCORES, "p")).name
     criterion = criterion and name
-    specification, interest = _specify(text, data, controls, weights, subset, na_action)
+    specification, interest = _specify(text, rows, controls, na_action, covariance)
     largest = fit_unrefined(specification)
     formula, needs = largest.formula, needs_of(largest.formula, "interactions")
     if (entangled := ~interest[needs[:, 0]] & interest[needs[:, 1]]).any():
@@ -90,14 +88,13 @@ def adjustment_of(
     fitted = largest.submodel(formula.keeping(model)).polished()
     if method == "single":
         fitted = replace(fitted, provenance=Provenance.SINGLE_SELECTION)
-    return Adjustment(fitted, interest[model], method, int(np.count_nonzero(~interest)))
+    return Adjustment(fitted.with_errors(), interest[model], method, int(np.count_nonzero(~interest)))
 
 
 def _specify(
-    text: str, data: Data, controls: str | Sequence[str], weights: Any, subset: Any, na_action: str
+    text: str, rows: Rows, controls: str | Sequence[str], na_action: str, covariance: Covariance
 ) -> tuple[Specification, Bools]:
-    rows = choose_rows(open_source(data), weights, subset)
-    focus = specify_on(text, rows).formula
+    focus = specify_on(text, rows, covariance=covariance).formula
     if not focus.terms:
         raise FormulaError("The formula needs a term of interest, as in y ~ treatment.")
     if isinstance(controls, str):
@@ -106,7 +103,7 @@ def _specify(
         terms = as_labels("controls", controls)
         right = " + ".join(column(name).text if name in rows.source.names else name for name in terms) or "1"
     reserved = [name for node in focus.nodes for name in node.columns]
-    specification = specify_on(f"{focus} + ({right})", rows, na_action, reserved)
+    specification = specify_on(f"{focus} + ({right})", rows, na_action, reserved, covariance=covariance)
     formula = replace(specification.formula, intercept=focus.intercept)
     return replace(specification, formula=formula), np.array([term in focus.terms for term in formula.terms])
 

@@ -1,0 +1,107 @@
+"""Sums by group, for groups too many to be columns: clusters, and the levels of an absorbed factor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from leastwise import limits
+from leastwise.data.columns import Coded, Column, as_factor, distinct, label_of
+from leastwise.errors import DataError, listed
+from leastwise.numerics.arrays import Floats, Ints
+
+Labels = NDArray[Any]  # sorted numbers, which need no Python object each; or else texts
+_WAITING_CELLS = 1 << 23
+
+
+class Grouping(NamedTuple):
+    """Each row's place among the labels, all of which occur."""
+
+    codes: Ints
+    labels: Labels
+
+    @classmethod
+    def of(cls, column: Column) -> "Grouping":
+        """The column has no gaps."""
+        if not isinstance(column, Coded) and column.dtype != object:
+            return cls(*distinct(column))
+        factor = as_factor(column)
+        present = np.bincount(factor.codes, minlength=len(factor.labels)) > 0
+        return cls((present.cumsum() - 1)[factor.codes], np.array(factor.labels, dtype=object)[present])
+
+    def sums(self, values: Floats) -> Floats:
+        """The values have a column for each row, and the sums one for each group."""
+        sums = np.empty((len(values), len(self.labels)))
+        for place, row in enumerate(values):
+            sums[place] = np.bincount(self.codes, row, len(self.labels))
+        return sums
+
+
+def texts_of(labels: Labels) -> list[str]:
+    return labels.tolist() if labels.dtype == object else list(map(label_of, labels.tolist()))
+
+
+def united(parts: Sequence[Grouping]) -> Grouping:
+    """The rows of one after another."""
+    if len(parts) == 1:
+        return parts[0]
+    if all(part.labels.dtype != object for part in parts):
+        places, labels = distinct(np.concatenate([part.labels for part in parts]))
+    else:
+        known: dict[str, int] = {}
+        places = np.array([known.setdefault(text, len(known)) for part in parts for text in texts_of(part.labels)])
+        labels = np.array(list(known), dtype=object)
+    by_part = np.split(places, np.cumsum([len(part.labels) for part in parts[:-1]]))
+    return Grouping(np.concatenate([own[part.codes] for own, part in zip(by_part, parts, strict=True)]), labels)
+
+
+class Run(NamedTuple):
+    """Values that belong to the groups of one column, or to the pairs of groups of two."""
+
+    groupings: tuple[Grouping, ...]
+    values: Floats
+
+    def summed(self) -> "Run":
+        """With one entry for each group or pair. A single column's are in the order of its labels."""
+        first, *others = self.groupings
+        if not others:
+            return Run((Grouping(np.arange(len(first.labels)), first.labels),), first.sums(self.values))
+        (second,) = others
+        pairs = Grouping.of((first.codes * len(second.labels) + second.codes).astype(float))
+        codes = np.divmod(pairs.labels.astype(np.intp), len(second.labels))
+        return Run((Grouping(codes[0], first.labels), Grouping(codes[1], second.labels)), pairs.sums(self.values))
+
+    @property
+    def cells(self) -> int:
+        return int(self.values.shape[1]) * (len(self.values) + 2 * len(self.groupings))
+
+
+@dataclass(frozen=True)
+class GroupSums:
+    """Runs that are added up only once they are large, and have doubled in size."""
+
+    names: Sequence[str]
+    runs: list[Run]
+    waiting: int = 0  # cells in the runs after the first
+
+    def merge(self, other: "GroupSums") -> "GroupSums":
+        merged = GroupSums(self.names, self.runs + other.runs, self.waiting + other.runs[0].cells + other.waiting)
+        if merged.waiting <= max(self.runs[0].cells / 2, _WAITING_CELLS):
+            return merged
+        return GroupSums(self.names, [merged.summed()])
+
+    def joined(self) -> Run:
+        """In which a group may have several entries."""
+        groupings = tuple(map(united, zip(*(run.groupings for run in self.runs), strict=True)))
+        return Run(groupings, np.hstack([run.values for run in self.runs]))
+
+    def summed(self) -> Run:
+        total = self.joined().summed()
+        if total.values.nbytes > limits.HELD_BYTES:
+            raise DataError(
+                f"There are too many groups of {listed(self.names)} to hold {len(total.values)} sums for each: they "
+                f"take over {limits.HELD_BYTES / 1e9:g} GB. Use wider groups or fewer columns."
+            )
+        return total

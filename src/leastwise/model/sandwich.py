@@ -1,0 +1,193 @@
+"""Sandwich covariances: for unequal variances, for clusters, and for rows that follow one another in time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from leastwise.data.chunk import BadRow
+from leastwise.data.columns import gaps_in, take
+from leastwise.design.group_sums import Grouping, GroupSums, Run
+from leastwise.design.rows import Values
+from leastwise.errors import DataError
+from leastwise.model.covariance import Covariance, Uncertainty
+from leastwise.model.fitted import Fitted
+from leastwise.model.residuals import FittedRows, over_blocks
+from leastwise.numerics.arrays import Floats, squares, triangle
+
+
+def heteroskedastic(fitted: Fitted, choice: Covariance) -> Uncertainty:
+    """White's (1980) HC0, or MacKinnon and White's (1985) HC1 to HC3."""
+    regression = fitted.regression
+    meat, pinned = over_blocks(fitted, partial(_meat, choice.kind), _merge_meats)
+    meat *= fitted.n / regression.df_residual if choice.kind == "HC1" else 1
+    # A row of leverage 1 has no residual to show its variance, so whatever rests on it has no standard error.
+    return Uncertainty(regression, choice, regression.df_residual, meat, pinned if pinned.size else None)
+
+
+def _meat(kind: str, block: FittedRows) -> tuple[Floats, Floats]:
+    errors, basis = block.pearson, block.basis
+    pinned = basis[:, :0]
+    if kind in ("HC2", "HC3"):
+        pinned = basis[:, block.hat == 1]
+        errors = np.where(block.hat < 1, errors / (block.freedom if kind == "HC3" else np.sqrt(block.freedom)), 0)
+    basis *= errors
+    return basis @ basis.T, pinned.copy()
+
+
+def _merge_meats(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    return first[0] + second[0], _few_columns(np.hstack((first[1], second[1])))
+
+
+def _few_columns(directions: Floats) -> Floats:
+    """No more columns than rows, with the same cross-products."""
+    return triangle(directions.T).T if directions.shape[1] > len(directions) else directions
+
+
+def _clusters_in(cluster: Values, block: FittedRows) -> Grouping:
+    labels = take(cluster.within(block.model_matrix.frame), block.span)
+    if (gaps := gaps_in(labels)).any():
+        advice = ". Fill it in, or leave such rows out with subset=."
+        raise BadRow(f"The cluster ({cluster.name}) is missing in ", int(block.rows[gaps.argmax()]), advice)
+    return Grouping.of(labels)
+
+
+def _cluster_sums(ways: Sequence[Values], terms: Callable[[FittedRows], Floats], block: FittedRows) -> GroupSums:
+    run = Run(tuple(_clusters_in(way, block) for way in ways), terms(block))
+    return GroupSums([way.name for way in ways], [run.summed()])
+
+
+def _summed_by(fitted: Fitted, ways: Sequence[Values], terms: Callable[[FittedRows], Floats]) -> Run:
+    total = over_blocks(fitted, partial(_cluster_sums, ways, terms), GroupSums.merge, ways).summed()
+    for way, grouping in zip(ways, total.groupings, strict=True):
+        if len(grouping.labels) < 2:
+            raise DataError(f"Clustered errors need at least two clusters, but {way.name} has one value.")
+    return total
+
+
+def sums_by_cluster(fitted: Fitted, cluster: Values, terms: Callable[[FittedRows], Floats]) -> Floats:
+    """`terms` gives a column for each row, and the result has one for each cluster."""
+    return _summed_by(fitted, [cluster], terms).values
+
+
+def _scores(block: FittedRows) -> Floats:
+    """Then the residuals themselves."""
+    scores = np.empty((block.regression.p + 1, len(block.residuals)))
+    scores[-1] = block.weighted(block.pearson)
+    np.multiply(block.x, scores[-1], out=scores[:-1])
+    return scores
+
+
+def _totals(block: FittedRows) -> Floats:
+    ones = block.weighted(np.ones(len(block.residuals)))
+    return np.vstack((block.basis * ones, ones * ones))
+
+
+def clustered(fitted: Fitted, choice: Covariance) -> Uncertainty:
+    """Liang and Zeger's (1986), with Stata's small-sample factor. Two-way is Cameron, Gelbach and Miller's (2011)."""
+    regression, ways = fitted.regression, choice.ways(fitted)
+    cells = _summed_by(fitted, ways, _scores)
+    parts = [cells.values] if len(ways) == 1 else [*(way.sums(cells.values) for way in cells.groupings), cells.values]
+    meat = np.zeros((regression.p, regression.p))
+    for sign, sums in zip((1, 1, -1), parts, strict=False):
+        count, scores = sums.shape[1], regression.qr.inverse.T @ sums[:-1]
+        meat += sign * count / (count - 1) * (fitted.n - 1) / regression.df_residual * (scores @ scores.T)
+    blind = np.hstack([_own_effects(fitted, way, sums[-1]) for way, sums in zip(ways, parts, strict=False)])
+    groups = tuple(len(grouping.labels) for grouping in cells.groupings)
+    return Uncertainty(regression, choice, min(groups) - 1, meat, _few_columns(blind) if blind.size else None, groups)
+
+
+def _own_effects(fitted: Fitted, cluster: Values, residual_sums: Floats) -> Floats:
+    """Where the model has a cluster's own dummy, its residuals sum to zero and show nothing of its shared error."""
+    regression = fitted.regression
+    ones = float(np.linalg.norm(fitted.reduction.root.matrix[:, 0]))
+    suspect = np.abs(residual_sums) < 1e-10 * ones * regression.system.lengths[-1]
+    if not suspect.any():
+        return np.zeros((regression.p, 0))
+    totals = sums_by_cluster(fitted, cluster, _totals)
+    directions: Floats = totals[:-1] / np.sqrt(totals[-1])
+    return directions[:, squares(directions) > 1 - 1e-8]
+
+
+def newey_west(fitted: Fitted, choice: Covariance) -> Uncertainty:
+    """Newey and West's (1987), in the order of the rows used."""
+    regression = fitted.regression
+    if choice.lags is not None and choice.lags >= fitted.n:
+        raise DataError(f"lags is {choice.lags}, but there are only {fitted.n} rows. Use fewer, or leave it out.")
+    lags = _andrews_lags(fitted) if choice.lags is None else choice.lags
+    run = over_blocks(fitted, partial(_Windows.of, lags), _Windows.merge, placed=True)
+    meat = run.products / (lags + 1) * fitted.n / regression.df_residual
+    return Uncertainty(regression, choice, regression.df_residual, meat, lags=lags)
+
+
+@dataclass(frozen=True)
+class _Windows:
+    """Bartlett's weights count the windows of lags + 1 rows that two rows share, so no lag needs its own product."""
+
+    lags: int
+    products: Floats
+    head: Floats
+    tail: Floats
+
+    @classmethod
+    def of(cls, lags: int, block: FittedRows) -> "_Windows":
+        scores = block.basis * block.pearson
+        return cls(lags, _window_products(scores, lags), scores[:, :lags].copy(), _last(scores, lags))
+
+    def merge(self, other: "_Windows") -> "_Windows":
+        lags = self.lags
+        both, left, right = (
+            _window_products(scores, lags) for scores in (np.hstack((self.tail, other.head)), self.tail, other.head)
+        )
+        head, tail = np.hstack((self.head, other.head))[:, :lags], _last(np.hstack((self.tail, other.tail)), lags)
+        return _Windows(lags, self.products + other.products + both - left - right, head, tail)
+
+
+def _last(scores: Floats, count: int) -> Floats:
+    return scores[:, max(scores.shape[1] - count, 0) :].copy()
+
+
+def _window_products(scores: Floats, lags: int) -> Floats:
+    totals = np.pad(scores, ((0, 0), (lags + 1, lags))).cumsum(axis=1)
+    windows = totals[:, lags + 1 :] - totals[:, : -lags - 1]
+    products: Floats = windows @ windows.T
+    return products
+
+
+@dataclass(frozen=True)
+class _Neighbours:
+    """For each column's scores: their sum, their sum of squares and that of products with the row before."""
+
+    sums: Floats
+    first: Floats
+    last: Floats
+
+    @classmethod
+    def of(cls, block: FittedRows) -> "_Neighbours":
+        regression = block.regression
+        scores = (block.x + regression.system.shift[regression.kept, None]) * block.weighted(block.pearson)
+        lagged = np.einsum("ij,ij->i", scores[:, 1:], scores[:, :-1])
+        sums = np.array([scores.sum(axis=1), squares(scores, axis=1), lagged])
+        return cls(sums, scores[:, 0].copy(), scores[:, -1].copy())
+
+    def merge(self, other: "_Neighbours") -> "_Neighbours":
+        sums = self.sums + other.sums
+        sums[2] += self.last * other.first
+        return _Neighbours(sums, self.first, other.last)
+
+
+def _andrews_lags(fitted: Fitted) -> int:
+    """Andrews' (1991) rule from an AR(1) for each column's scores but the intercept's, as sandwich's bwAndrews."""
+    run, pairs = over_blocks(fitted, _Neighbours.of, _Neighbours.merge, placed=True), fitted.n - 1
+    total, squared, lagged = run.sums
+    before, after = (squared - end**2 - (total - end) ** 2 / pairs for end in (run.last, run.first))
+    joint = lagged - (total - run.last) * (total - run.first) / pairs
+    used = before > 0
+    used[: fitted.formula.intercept and len(used) > 1] = False
+    with np.errstate(all="ignore"):
+        rho = joint[used] / before[used]
+        noise = after[used] - rho * joint[used]
+        weights = (noise / noise.max(initial=0)) ** 2 / (1 - rho) ** 4
+        alpha = float(weights @ (2 * rho / (1 - rho**2)) ** 2 / weights.sum())
+    return int(min(np.nan_to_num(1.1447 * (alpha * fitted.n) ** (1 / 3)), pairs))
