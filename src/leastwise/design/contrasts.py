@@ -39,6 +39,7 @@ class Design:
     ranges: dict[str, Range]
     marks_gaps: bool
     filled: dict[str, int]  # the numeric variables that have an indicator, with their numbers of gaps
+    inputs: dict[str, Any]  # of the data's own columns, as design/inputs.py remembers them
 
     def of(self, formula: Formula) -> "Design":
         """The design of a formula that uses some of the same variables."""

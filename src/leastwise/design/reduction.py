@@ -12,6 +12,7 @@ from leastwise.data.columns import Coded
 from leastwise.design.conforming import times_of
 from leastwise.design.contrasts import Design, Range, range_of
 from leastwise.design.factors import in_order, with_baseline
+from leastwise.design.inputs import Inputs
 from leastwise.design.missing import Fill, means_key, refilled
 from leastwise.design.model_frame import Learnt, ModelFrame
 from leastwise.design.model_matrix import ONES, RESPONSE, ModelMatrix, check_width
@@ -67,6 +68,7 @@ class Share:
     fills: dict[str, Fill]
     times: dict[str, Any]
     fingerprint: int
+    inputs: Inputs
 
     @classmethod
     def of(cls, formula: Formula, model_matrix: ModelMatrix, crossprods: dict[int, CrossProducts]) -> "Share":
@@ -82,7 +84,8 @@ class Share:
                 ranges[name] = range_of(value)
         fingerprint = _fingerprint(model_matrix.observed) + 3 * _fingerprint(model_matrix.frame.weights)
         times = times_of(model_matrix.frame.chunk, formula.nodes)
-        return cls(formula, crossprods, levels, counts, ranges, widths, model_matrix.fills, times, fingerprint)
+        inputs = Inputs.of(formula, model_matrix.frame, model_matrix.frame.weights is None)
+        return cls(formula, crossprods, levels, counts, ranges, widths, model_matrix.fills, times, fingerprint, inputs)
 
     def merge(self, other: "Share") -> "Share":
         unlike = [name for name in self.times | other.times if self.times.get(name) != other.times.get(name)]
@@ -105,6 +108,7 @@ class Share:
             ranges=ranges,
             fills=fills,
             fingerprint=self.fingerprint + other.fingerprint,
+            inputs=self.inputs.merge(other.inputs),
         )
 
     def filled_with(self, fills: dict[str, Fill]) -> "Share":
@@ -159,6 +163,7 @@ def finish(learnt: Learnt, rows: Rows, share: Share, tally: Tally) -> Reduction:
         ranges=share.ranges,
         marks_gaps=rows.row_filter.marks_gaps,
         filled={name: fill.gaps for name, fill in share.fills.items() if fill.gaps},
+        inputs=share.inputs.remembered(),
     )
     weighted = rows.row_filter.weights is not None
     return Reduction(design, crossprod.rooted(), crossprod.is_root, weighted, tally, share.fingerprint % 2**64)

@@ -143,14 +143,15 @@ class Uncertainty:
         directions = self._directions(forms, shifted)
         sizes = squares(directions, axis=1)
         if self.meat is None:
-            return np.sqrt(sizes * self.regression.variance)
+            return np.sqrt(sizes) * float(np.sqrt(self.regression.variance))
         variances = np.einsum("ij,ij->i", directions @ self.meat, directions)
         return np.sqrt(np.where(self._unseen(directions) | (variances < self._least * sizes), np.nan, variances))
 
     def covariance(self, forms: Floats | None = None, shifted: bool = False) -> Floats:
         directions = self._directions(forms, shifted)
         if self.meat is None:
-            return np.multiply(directions @ directions.T, self.regression.variance)
+            classical: Floats = directions @ directions.T * self.regression.variance
+            return classical
         covariance = directions @ self.meat @ directions.T
         unknown = self._unseen(directions) | (covariance.diagonal() < self._least * squares(directions, axis=1))
         covariance[unknown] = covariance[:, unknown] = np.nan

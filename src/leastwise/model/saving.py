@@ -28,7 +28,7 @@ from leastwise.numerics.cross_products import CrossProducts
 from leastwise.numerics.regression import Regression
 
 FORMAT, VERSION = "leastwise model", 2
-_PLAIN_PARTS = ("learnt", "levels", "widths", "times", "counts", "marks_gaps", "filled")  # of a design
+_PLAIN_PARTS = ("learnt", "levels", "widths", "times", "counts", "marks_gaps", "filled", "inputs")  # of a design
 _DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".feather", ".sav", ".dta")
 
 
@@ -122,6 +122,7 @@ def load(path: str | os.PathLike[str]) -> Fitted:
 
 
 def _rebuilt(model: dict[str, Any]) -> Fitted:
+    model = {"inputs": {}} | model
     columns = set(model["columns"])
 
     def node(text: str) -> Node:

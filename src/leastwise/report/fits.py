@@ -117,9 +117,7 @@ def goodness_lines(
     if test and not math.isnan(of["statistic"]):
         degrees = f"{of['df']} and {uncertainty.df} degrees of freedom"
         name = "F" if uncertainty.meat is None else "Wald F"
-        lines.append(
-            f"{name} {number(of['statistic'])} on {degrees}, p-value {p_value(of['p_value'])}"
-        )
+        lines.append(f"{name} {number(of['statistic'])} on {degrees}, p-value {p_value(of['p_value'])}")
     return lines
 
 
