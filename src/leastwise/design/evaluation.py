@@ -13,6 +13,7 @@ from leastwise.data.types import MOMENTS, SECONDS, ColumnType
 from leastwise.design import factors, times
 from leastwise.design.comparisons import TESTS, compare_labels
 from leastwise.design.expression_types import type_in
+from leastwise.design.holding import held
 from leastwise.design.model_frame import Learnt, ModelFrame
 from leastwise.errors import DataError, FormulaError, listed
 from leastwise.formula.signatures import as_tuple, constant
@@ -119,7 +120,8 @@ class Evaluator:
     def value(self, node: Node) -> Column:
         kind, size = node.kind, self.frame.size
         if kind == "name":
-            return self._printed_if_single(self.frame.column(node.value), node)
+            value = self._printed_if_single(self.frame.column(node.value), node)
+            return held(node.value, value, self.learnt) if self.learnt and not isinstance(value, Coded) else value
         if kind == "number":
             return np.broadcast_to(float(node.value), size)
         if kind == "string":

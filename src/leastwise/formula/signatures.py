@@ -44,6 +44,7 @@ SIGNATURES = {
 _BORROWED = {
     "power": Signature(("x", "power")),
     "square": Signature(),
+    "coalesce": Signature(("x", "fill")),
     "center": Signature(),
     "standardize": Signature(options={"center": True, "rescale": True, "ddof": 0.0}),
 }
@@ -97,6 +98,9 @@ def _translated(function: str, inputs: tuple[Node, ...], options: dict[str, Cons
         base, exponent, *_ = *inputs, Node("number", "2", "2")
         text, depth = f"{base.text}^{exponent.text}", 1 + max(base.depth, exponent.depth)
         return "I", (Node("binary", "^", text, (base, exponent), base.at, depth),), {}
+    if function == "coalesce":
+        x, fill = inputs
+        return "ifelse", (Node("call", "is.na", f"is.na({x.text})", (x,), x.at, 1 + x.depth), fill, x), {}
     if function == "center":
         return "scale", inputs, {"center": True, "scale": False}
     if function == "standardize":
