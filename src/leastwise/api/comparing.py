@@ -16,6 +16,7 @@ from leastwise.model.notes import data_notes
 from leastwise.report.blocks import Block
 from leastwise.report.fits import comparison_blocks
 from leastwise.report.studies import validation_blocks
+from leastwise.selection.outcome import Recipe
 from leastwise.validation.scores import Validation, validate
 
 Model = str | Fit | Selection
@@ -110,6 +111,8 @@ def cross_validate(
     weights: Any = None,
     subset: Any = None,
     na_action: str = "omit",
+    original_scale: bool = False,
+    ordered: bool = False,
 ) -> "CrossValidation":
     """Estimate the error on new rows. A search is run again inside every fold, so it pays for its choosing.
 
@@ -121,15 +124,20 @@ def cross_validate(
         repeats: How many times to deal the folds.
         seed: For dealing the folds.
         na_action: For the formulas, as in `lm`. A Fit or Selection keeps its own.
+        original_scale: Undo a logarithm, root or reciprocal of each response before scoring, so that models of `y`
+            and of `log(y)` compare.
+        ordered: For rows in time order. The folds are consecutive blocks, and each from the second on is predicted
+            from those before it.
 
     >>> lw.cross_validate({"by hand": fit, "chosen": chosen}).table["model"].to_list()
     ['by hand', 'chosen']
     """
     inner = {
-        name: model._outcome if isinstance(model, Selection) else model._fitted if isinstance(model, Fit) else model
+        name: model if isinstance(model, str) else Recipe.of(model._fitted) if isinstance(model, Fit) else model._recipe
         for name, model in named(models).items()
     }
-    return CrossValidation(validate(inner, data, folds, groups, repeats, seed, weights, subset, na_action))
+    options = weights, subset, na_action, original_scale, ordered
+    return CrossValidation(validate(inner, data, folds, groups, repeats, seed, *options))
 
 
 class CrossValidation(Result):

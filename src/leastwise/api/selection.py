@@ -21,7 +21,7 @@ from leastwise.report.searches import search_notes, selection_blocks
 from leastwise.report.text import as_text
 from leastwise.selection.best_subsets import SubsetsSearch
 from leastwise.selection.holdout import run_method
-from leastwise.selection.outcome import Outcome
+from leastwise.selection.outcome import Outcome, Recipe
 from leastwise.selection.post_selection import PostSelection
 from leastwise.selection.stepwise import StepwiseSearch
 from leastwise.validation.stability import stability_table
@@ -166,6 +166,10 @@ class Selection(Result):
 
     def _blocks(self) -> list[Block]:
         return selection_blocks(self._outcome, findings=self._by_rows.findings())
+
+    @property
+    def _recipe(self) -> Recipe:
+        return self._outcome.recipe
 
     @cached_property
     def _by_rows(self) -> PostSelection:

@@ -1,20 +1,22 @@
 """The interface of anything that chooses a model: a Method, and the Outcome of running it on some data.
 
-Cross-validation, stability, the tests after a search, reports and the command line use nothing else.
+Cross-validation, stability, the tests after a search, reports and the command line use nothing else. What only makes
+predictions, as the lasso does, is a Learner: that is enough for cross-validation.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from leastwise.algorithms.criteria import Criterion
 from leastwise.algorithms.problem import Problem, Rules
 from leastwise.design.contrasts import Design
+from leastwise.design.reduction import Reduction
 from leastwise.design.rows import Rows
 from leastwise.formula.terms import Formula
-from leastwise.model.fitted import Fitted, fit
+from leastwise.model.fitted import Fitted, fit, fit_unrefined
 from leastwise.model.provenance import Provenance
 from leastwise.model.specification import Specification
 from leastwise.numerics.arrays import Bools, Floats, Ints
@@ -37,15 +39,44 @@ class Choice:
 Chooser = Callable[[System], Choice]
 
 
-class Method(ABC):
-    """A way to choose, as the user asked for it. What depends on the data is settled for each set of rows."""
+class Learner(ABC):
+    """A way to make a model, as the user asked for it. What depends on the data is settled for each set of rows."""
+
+    # Whether it needs a fold's rows, to make folds or terms of its own. If not, `chooser` does with their reduction.
+    reads_rows: ClassVar[bool] = True
 
     @abstractmethod
+    def train(self, given: Specification) -> Fitted:
+        """The model that it would predict with, from these rows."""
+
     def chooser(self, design: Design) -> Chooser:
         """For systems that have the design's columns. It keeps no record."""
+        raise NotImplementedError("A learner that reads rows has no chooser.")
+
+
+class Method(Learner):
+    """A way to choose terms, which are then fitted by least squares."""
+
+    reads_rows: ClassVar[bool] = False
 
     @abstractmethod
     def run(self, largest: Fitted) -> "Outcome": ...
+
+    def train(self, given: Specification) -> Fitted:
+        return self.run(fit_unrefined(given)).fitted
+
+
+class Recipe(NamedTuple):
+    """All that it takes to make a model again on other rows."""
+
+    given: Reduction  # of the model that the user wrote
+    rows: Rows | None  # all of them, held out or not; None for a saved model
+    learner: Learner | None = None  # None to fit the given model as it is
+    flattered: bool = False  # whether its terms were chosen on these rows in a way that cannot be repeated
+
+    @classmethod
+    def of(cls, fitted: Fitted) -> "Recipe":
+        return cls(fitted.reduction, fitted.held_rows, None, fitted.provenance is Provenance.SEARCHED)
 
 
 class Description(NamedTuple):
@@ -104,6 +135,15 @@ class Outcome(ABC):
     @abstractmethod
     def repeat(self, problem: Problem, responses: Floats, work: int) -> Bools | None:
         """The model chosen for each column of responses, or None if that takes more work."""
+
+    @property
+    def given(self) -> Fitted:
+        """The model that the user wrote. It is the largest, unless the method writes terms of its own."""
+        return self.largest
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.given.reduction, self.all_rows, self.method)
 
     @cached_property
     def model(self) -> Bools:

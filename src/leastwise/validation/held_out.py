@@ -7,20 +7,23 @@ import numpy as np
 
 from leastwise.design.contrasts import Design
 from leastwise.design.evaluation import Evaluator
+from leastwise.design.folds import Dealer, Folds
 from leastwise.design.model_frame import Learnt, ModelFrame
 from leastwise.design.model_matrix import ModelMatrix
 from leastwise.design.rows import Rows
 from leastwise.errors import DataError, LeastwiseError
+from leastwise.formula.syntax import column
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import is_trusted
 from leastwise.model.residuals import Projector
 from leastwise.model.resolution import resolution_of_copies
+from leastwise.model.scales import undone
 from leastwise.model.unseen import averaged, nearest_determined, predicted_without
 from leastwise.numerics.arrays import Bools, Floats, Ints
 from leastwise.numerics.regression import Regression
 from leastwise.progress import Progress
-from leastwise.selection.outcome import Choice, Method
-from leastwise.validation.folds import Dealer, Folds
+from leastwise.selection.outcome import Choice, Learner
+from leastwise.validation.refits import ByRefit
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class ByLeverage:
     """Leaving one row out of a fixed model needs no refit."""
 
     projector: Projector
+
+    @property
+    def design(self) -> Design:
+        return self.projector.design
 
     def errors(self, frame: ModelFrame, folds: Ints) -> tuple[Floats, Bools]:
         """Also which rows the others do not determine."""
@@ -49,10 +56,12 @@ class ByFold:
     unproven: int
 
     @classmethod
-    def train(cls, formula: Formula, method: Method | None, learnt: Learnt, rows: Rows, dealer: Dealer) -> "ByFold":
+    def train(
+        cls, formula: Formula, method: Learner | None, learnt: Learnt, rows: Rows, dealer: Dealer, ordered: bool
+    ) -> "ByFold":
         for by_qr in (False, True):
             folds = Folds.of(formula, learnt, rows, dealer, by_qr)
-            if by_qr or all(is_trusted(folds.whole.design, system.solve()) for system in folds.trainings()):
+            if by_qr or all(is_trusted(folds.whole.design, system.solve()) for system in folds.trainings(ordered)):
                 break
         design = folds.whole.design
         if by_qr and (resolution := resolution_of_copies(design, folds.whole.system().solve(), rows)):
@@ -62,7 +71,7 @@ class ByFold:
         aliased: dict[int, tuple[Ints, Regression]] = {}
         multipliers[:, -1] = 1
         with Progress("Cross-validating", len(multipliers)) as progress:
-            for fold, system in enumerate(folds.trainings()):
+            for fold, system in enumerate(folds.trainings(ordered), ordered):
                 try:
                     choice = choose(system) if choose else Choice(np.ones(len(formula.terms), dtype=bool))
                 except LeastwiseError as error:
@@ -73,7 +82,7 @@ class ByFold:
                 if len(regression.aliased):
                     aliased[fold] = columns, regression
                 progress.update(fold + 1)
-        counts = _training_counts(design, rows, dealer) if aliased and design.levels else {}
+        counts = _training_counts(design, rows, dealer, ordered) if aliased and design.levels else {}
         return cls(design, system.shift, multipliers, aliased, counts, unproven)
 
     def errors(self, frame: ModelFrame, folds: Ints) -> tuple[Floats, Bools]:
@@ -96,7 +105,7 @@ class ByFold:
         return errors, undetermined
 
 
-def _training_counts(design: Design, rows: Rows, dealer: Dealer) -> dict[str, Ints]:
+def _training_counts(design: Design, rows: Rows, dealer: Dealer, ordered: bool) -> dict[str, Ints]:
     def count(frame: ModelFrame) -> list[Ints]:
         evaluator, folds, tables = Evaluator(frame, design.learnt), dealer(frame), []
         for name, levels in design.levels.items():
@@ -105,7 +114,13 @@ def _training_counts(design: Design, rows: Rows, dealer: Dealer) -> dict[str, In
         return list(tables)
 
     held = rows.reduce(count, lambda first, second: list(map(np.add, first, second)), dealer.values, placed=True)
-    return {name: table.sum(axis=0) - table for name, table in zip(design.levels, held, strict=True)}
+    return {
+        name: (table.cumsum(axis=0) if ordered else table.sum(axis=0)) - table
+        for name, table in zip(design.levels, held, strict=True)
+    }
+
+
+Trained = ByFold | ByLeverage | ByRefit
 
 
 @dataclass(frozen=True)
@@ -120,15 +135,42 @@ class HeldOut:
 
     @classmethod
     def of(
-        cls,
-        design: Design,
-        dealers: Sequence[Dealer],
-        trained: Sequence[Sequence[ByFold | ByLeverage]],
-        frame: ModelFrame,
+        cls, dealers: Sequence[Dealer], trained: Sequence[Sequence[Trained]], original_scale: bool, frame: ModelFrame
     ) -> "HeldOut":
         folds = np.array([dealer(frame) for dealer in dealers] or [frame.rows])
         found = [fit.errors(frame, own) for fits in trained for fit, own in zip(fits, folds, strict=True)]
         errors, undetermined = map(np.array, zip(*found, strict=True))
-        observed = Evaluator(frame, design.learnt).numbers(design.formula.response)
-        count = int(np.count_nonzero(undetermined.any(axis=0)))
-        return cls(frame, observed, folds, errors.reshape(len(trained), *folds.shape), count)
+        errors, designs = errors.reshape(len(trained), *folds.shape), [fits[0].design for fits in trained]
+        observed, errors = (
+            _on_original_scale(designs, frame, errors) if original_scale else (_observed(designs[0], frame), errors)
+        )
+        return cls(frame, observed, folds, errors, int(np.count_nonzero(undetermined.any(axis=0))))
+
+
+def _observed(design: Design, frame: ModelFrame) -> Floats:
+    return Evaluator(frame, design.learnt).numbers(design.formula.response)
+
+
+def _on_original_scale(designs: list[Design], frame: ModelFrame, errors: Floats) -> tuple[Floats, Floats]:
+    """The one response that all the models transform, and their errors in it."""
+    responses, observed = [design.formula.response for design in designs], [_observed(each, frame) for each in designs]
+    originals = [undone(response, values[None])[0] for response, values in zip(responses, observed, strict=True)]
+
+    def is_original(values: Floats) -> bool:
+        return np.allclose(values, originals[0], rtol=1e-8, atol=1e-12 * np.abs(values).max())
+
+    for response, values in zip(responses, originals, strict=True):
+        if not is_original(values):
+            raise DataError(
+                f"The responses {responses[0].text} and {response.text} still differ once any logarithm, root or "
+                "reciprocal is undone, so their errors do not compare. Give transforms of one column."
+            )
+    # The column itself, if it is what they undo to, has not been rounded on the way there and back.
+    name = next(iter(responses[0].columns))
+    own = Evaluator(frame, {}).numbers(column(name)) if len(responses[0].columns) == 1 else originals[0]
+    original = own if is_original(own) else originals[0]
+    predicted = [
+        undone(response, (values - each).reshape(1, -1)).reshape(each.shape)
+        for response, values, each in zip(responses, observed, errors, strict=True)
+    ]
+    return original, original - np.array(predicted)

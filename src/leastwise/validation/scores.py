@@ -3,37 +3,34 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 
-from leastwise.data.columns import gaps_in
 from leastwise.data.opening import Data, open_source
 from leastwise.data.tables import Columns
-from leastwise.design.conditions import Mask, choose_rows
-from leastwise.design.contrasts import Design
-from leastwise.design.rows import RowFilter, Rows, Values
+from leastwise.design.conditions import choose_rows
+from leastwise.design.folds import Dealer, Plan, after_first_fold
+from leastwise.design.rows import RowFilter, Rows
 from leastwise.design.tally import Tally
 from leastwise.design.transforms import learn
 from leastwise.diagnostics.binned_scatter import BinnedScatter, Points, binned_scatters
-from leastwise.errors import DataError, LeastwiseError, check_number, counted
-from leastwise.formula.syntax import column
+from leastwise.errors import DataError, LeastwiseError, check_number, counted, listed
 from leastwise.formula.terms import Formula
-from leastwise.inference.comparison import check_one_response
-from leastwise.model.fitted import Fitted, fit_unrefined
-from leastwise.model.provenance import Provenance
+from leastwise.model.fitted import fit_unrefined
 from leastwise.model.residuals import Projector
+from leastwise.model.scales import undone
 from leastwise.model.specification import Specification, on_shared_rows, specify_on
 from leastwise.numerics.arrays import Floats
 from leastwise.numerics.passes import viewed
-from leastwise.selection.outcome import Method, Outcome
-from leastwise.validation.folds import Dealer, deal
-from leastwise.validation.held_out import ByFold, ByLeverage, HeldOut
+from leastwise.selection.outcome import Learner, Recipe
+from leastwise.validation.held_out import ByFold, ByLeverage, HeldOut, Trained
+from leastwise.validation.refits import ByRefit
 
 T = TypeVar("T")
 _MOST_PLOTTED = 9
-Model = str | Fitted | Outcome
+_NOTABLE_CORRELATION, _NOTABLE_DEVIATIONS = 0.2, 2.58  # what a caution takes: both size and significance
+Model = str | Recipe
 
 
 @dataclass(frozen=True)
@@ -41,11 +38,11 @@ class Validation:
     names: list[str]
     formulas: list[str]
     rows: Rows
-    design: Design  # any of the models', for the response
     dealers: Sequence[Dealer]  # one for each repeat; none for leave-one-out by leverage
-    trained: Sequence[Sequence[ByFold | ByLeverage]]
+    trained: Sequence[Sequence[Trained]]
     method: str
-    grouped: bool
+    plan: Plan
+    original_scale: bool
     remarks: list[str]
 
     def over_rows(self, task: Callable[[HeldOut], T], merge: Callable[[T, T], T]) -> T:
@@ -53,9 +50,15 @@ class Validation:
         return self._tallied(task, merge)[0]
 
     def _tallied(self, task: Callable[[HeldOut], T], merge: Callable[[T, T], T]) -> tuple[T, Tally]:
-        held_out = partial(HeldOut.of, self.design, self.dealers, self.trained)
+        held_out = partial(HeldOut.of, self.dealers, self.trained, self.original_scale)
+        rows = after_first_fold(self.rows, self.dealers[0]) if self.plan.ordered else self.rows
         values = self.dealers[0].values if self.dealers else ()
-        return self.rows.tallied(lambda frame: task(held_out(frame)), merge, values, placed=True)
+        return rows.tallied(lambda frame: task(held_out(frame)), merge, values, placed=True)
+
+    @property
+    def grouped(self) -> bool:
+        """Whether the folds are the independent units. A single fold that is scored cannot show their spread."""
+        return self.plan.groups is not None and len(self.dealers[0].labels) - self.plan.ordered > 1
 
     @cached_property
     def _totals(self) -> tuple["_Losses", Tally]:
@@ -70,10 +73,28 @@ class Validation:
     def tally(self) -> Tally:
         return self._totals[1]
 
+    @cached_property
+    def _unscored_too(self) -> Tally:
+        return self.rows.tally() if self.plan.ordered else self.tally
+
     @property
     def notes(self) -> list[str]:
-        totals, tally = self._totals
+        totals, tally = self._totals[0], self._unscored_too
         notes = [*self.rows.source.notes, *self.remarks, *tally.notes()]
+        if self.plan.ordered:
+            notes.append(
+                f"Each fold was predicted from those before it, so the first ({counted(tally.used - self.n, 'row')}) "
+                "is not scored."
+            )
+        elif not self.plan.labelling and totals.correlation > max(
+            _NOTABLE_CORRELATION, _NOTABLE_DEVIATIONS / self.n**0.5
+        ):
+            notes.append(
+                f"The rows are autocorrelated: neighbours' held-out errors correlate at {totals.correlation:.2f}. "
+                "These folds put a row's neighbours among its training rows, so the error on later rows or on new "
+                "groups may be larger. If the rows are in time order, pass ordered=True; if they come in groups, "
+                "pass groups=."
+            )
         if totals.undetermined:
             notes.append(
                 f"For {counted(totals.undetermined, 'row')}, no training row has the same level or combination of "
@@ -90,9 +111,9 @@ class Validation:
         with np.errstate(all="ignore"):
             forms = np.column_stack((-sse / weight, np.eye(len(sse)))) / (2 * weight * rmse[:, None])
             products = totals.units.T @ totals.units if self.grouped else totals.units
-            units = len(totals.units) if self.grouped else totals.rows
+            units = len(totals.units) - self.plan.ordered if self.grouped else totals.rows
             errors = [
-                np.sqrt(np.maximum(np.sum(form @ products * form, axis=1), 0) * units / (units - 1))
+                np.sqrt(np.maximum(np.sum(form @ products * form, axis=1), 0) * units / (units - 1 or np.nan))
                 for form in (forms, forms - forms[best])
             ]
             r_squared = 1 - sse / (totals.spread or np.nan)
@@ -147,6 +168,14 @@ class _Losses:
     squares: Floats
     sizes: Floats
     units: Floats  # cross-products of each row's weight and losses; for groups, each fold's sums of them
+    lagged: Floats  # each model's sum of products of neighbouring rows' errors
+    ends: tuple[Floats, Floats]  # the first and last rows' errors
+
+    @property
+    def correlation(self) -> float:
+        """Of the best model's errors at lag 1."""
+        best = self.squares.argmin()
+        return float(self.lagged[best] / (self.squares[best] or 1))
 
     @classmethod
     def of(cls, folds: int, held: HeldOut) -> "_Losses":
@@ -161,7 +190,10 @@ class _Losses:
             float(weights @ (held.observed - mean) ** 2),
             np.abs(held.errors).mean(axis=1) @ weights,
         )
-        return cls(held.frame.size, held.undetermined, weight, mean, spread, losses[1:].sum(axis=1), sizes, units)
+        errors = held.errors[:, 0] * np.sqrt(weights)
+        lagged, ends = np.einsum("ij,ij->i", errors[:, 1:], errors[:, :-1]), (errors[:, 0].copy(), errors[:, -1].copy())
+        squares = losses[1:].sum(axis=1)
+        return cls(held.frame.size, held.undetermined, weight, mean, spread, squares, sizes, units, lagged, ends)
 
     def merge(self, other: "_Losses") -> "_Losses":
         weight, gap = self.weight + other.weight, other.mean - self.mean
@@ -175,6 +207,8 @@ class _Losses:
             self.squares + other.squares,
             self.sizes + other.sizes,
             self.units + other.units,
+            self.lagged + other.lagged + self.ends[1] * other.ends[0],
+            (self.ends[0], other.ends[1]),
         )
 
 
@@ -191,62 +225,68 @@ def validate(
     weights: Any,
     subset: Any,
     na_action: str,
+    original_scale: bool,
+    ordered: bool,
 ) -> Validation:
     check_number("repeats", repeats, 1, 1000, whole=True)
     check_number("seed", seed, 0, whole=True)
     rows = _shared_rows(list(models.values()), data, weights, subset)
-    loo = isinstance(folds, str) and folds == "loo"
-    split = None if loo else int(folds) if isinstance(folds, Integral) else Values.of(folds, rows.source, "folds")
-    grouping = None if groups is None else Values.of(groups, rows.source, "groups")
-    labellings = [values for values in (split, grouping) if isinstance(values, Values)]
-    rows, entries, remarks = _entries(models, rows, labellings, na_action)
-    by_leverage = loo and grouping is None and repeats == 1
-    searches = any(search for _, search in entries)
-    dealers = [] if by_leverage and not searches else deal(rows, split, grouping, repeats, seed)
-    trained: list[list[ByFold | ByLeverage]] = []
-    for name, (formula, search) in zip(models, entries, strict=True):
-        if by_leverage and not search:
+    for name, value in (("original_scale", original_scale), ("ordered", ordered)):
+        if not isinstance(value, bool | np.bool_):
+            raise LeastwiseError(f"{name} must be True or False, but is {value!r}.")
+    plan = Plan.of(rows, folds, groups, bool(ordered))
+    rows, entries, remarks = _entries(models, rows, plan, na_action)
+    remarks += _scale_remarks([formula for formula, _ in entries], original_scale)
+    by_leverage = plan == Plan(None) and repeats == 1
+    searches = any(learner for _, learner in entries)
+    dealers = [] if by_leverage and not searches else plan.deal(rows, [[seed, repeat] for repeat in range(repeats)])
+    trained: list[Sequence[Trained]] = []
+    for name, (formula, learner) in zip(models, entries, strict=True):
+        if by_leverage and not learner:
             fitted = fit_unrefined(Specification(formula, rows))
-            design = fitted.design
             if fitted.n < 2:
                 raise DataError("Leaving one row out needs at least two rows, but there is 1.")
-            trained.append([ByLeverage(Projector(design, fitted.regression))])
-            continue
-        learnt = learn(formula.nodes, rows)
-        fits = [ByFold.train(formula, search, learnt, rows, dealer) for dealer in dealers]
-        design = fits[0].design
-        trained.append([*fits])
-        if cut_short := sum(each.unproven for each in fits):
-            remarks.append(
-                f"The search for {name} stopped before its proof was complete in {counted(cut_short, 'fold')}."
-            )
-    method = _LEAVE_ONE_OUT if by_leverage else _described(dealers, labellings)
+            trained.append([ByLeverage(Projector(fitted.design, fitted.regression))])
+        elif learner and learner.reads_rows:
+            trained.append([ByRefit.train(formula, learner, rows, dealer, plan.ordered) for dealer in dealers])
+        else:
+            learnt = learn(formula.nodes, rows)
+            fits = [ByFold.train(formula, learner, learnt, rows, dealer, plan.ordered) for dealer in dealers]
+            trained.append(fits)
+            if cut_short := sum(each.unproven for each in fits):
+                remarks.append(
+                    f"The search for {name} stopped before its proof was complete in {counted(cut_short, 'fold')}."
+                )
+    method = _LEAVE_ONE_OUT if by_leverage else plan.described(dealers[0])
+    method += f", repeated {repeats} times," if repeats > 1 else ""
     if searches:
         remarks.append("Each search was run again inside every fold, so its score pays for the choosing.")
     formulas = [str(formula) for formula, _ in entries]
-    return Validation(list(models), formulas, rows, design, dealers, trained, method, grouping is not None, remarks)
+    return Validation(list(models), formulas, rows, dealers, trained, method, plan, original_scale, remarks)
 
 
-def _described(dealers: Sequence[Dealer], labellings: Sequence[Values]) -> str:
-    method = f"{len(dealers[0].labels)}-fold cross-validation"
-    if labellings:
-        method += f" by {labellings[0].name}" if labellings[0].columns else f" on given {labellings[0].name}"
-    return method + (f", repeated {len(dealers)} times," if len(dealers) > 1 else "")
-
-
-def _own_rows(model: Fitted | Outcome) -> Rows | None:
-    return model.held_rows if isinstance(model, Fitted) else model.all_rows
+def _scale_remarks(formulas: Sequence[Formula], original_scale: bool) -> list[str]:
+    responses = {formula.response.text: formula.response for formula in formulas}
+    if not original_scale and len(responses) > 1:
+        raise DataError(
+            f"The models have different responses, {listed(responses)}, so their errors do not compare. If they are "
+            "transforms of one column, pass original_scale=True."
+        )
+    changed = [text for text, node in responses.items() if original_scale and node.bare.kind != "name"]
+    for text in changed:
+        undone(responses[text], np.zeros((1, 0)))  # fails before any training
+    return [f"Predictions of {listed(changed)} were scored on the original scale, as medians."] if changed else []
 
 
 def _shared_rows(models: Sequence[Model], data: Data, weights: Any, subset: Any) -> Rows:
     """The data, within every model's subset, under the weights that they share."""
     made = [model for model in models if not isinstance(model, str)]
-    owns = [rows for model in made if (rows := _own_rows(model))]
+    owns = [model.rows for model in made if model.rows]
     if data is None and not owns:
         raise LeastwiseError("Formulas and saved models need data: pass it as data=.")
     rows = choose_rows(owns[0].source if data is None else open_source(data), weights, subset)
     for model in made:
-        if isinstance(model, Fitted) and model.reduction.weighted and not model.held_rows and weights is None:
+        if model.given.weighted and not model.rows and weights is None:
             raise LeastwiseError("A saved model does not hold its weights. Pass them as weights=.")
     weightings = [own.row_filter.weights for own in owns]
     if rows.row_filter.weights:
@@ -270,31 +310,23 @@ def _shared_rows(models: Sequence[Model], data: Data, weights: Any, subset: Any)
 
 
 def _entries(
-    models: Mapping[str, Model], rows: Rows, labellings: Sequence[Values], na_action: str
-) -> tuple[Rows, list[tuple[Formula, Method | None]], list[str]]:
-    """The rows that every model can use, each model's formula and search, and remarks."""
-    reserved = [name for values in labellings for name in values.columns]
+    models: Mapping[str, Model], rows: Rows, plan: Plan, na_action: str
+) -> tuple[Rows, list[tuple[Formula, Learner | None]], list[str]]:
+    """The rows that every model can use, each model's formula and learner, and remarks."""
     texts = {name: model for name, model in models.items() if isinstance(model, str)}
-    given = [specify_on(text, rows, na_action, reserved) for text in texts.values()]
+    given = [specify_on(text, rows, na_action, plan.columns) for text in texts.values()]
     specified = dict(zip(texts, given and on_shared_rows(given, rows), strict=True))
-    entries: list[tuple[Formula, Method | None]] = []
+    entries: list[tuple[Formula, Learner | None]] = []
     remarks = list(dict.fromkeys(note for each in specified.values() for note in each.notes))
     for name, model in models.items():
         if isinstance(model, str):
-            formula, marks_gaps = specified[name].formula, specified[name].rows.row_filter.marks_gaps
+            formula, marks_gaps, learner = specified[name].formula, specified[name].rows.row_filter.marks_gaps, None
         else:
-            design = (model.largest if isinstance(model, Outcome) else model).design
-            formula, marks_gaps = design.formula, design.marks_gaps
-        entries.append((formula, model.method if isinstance(model, Outcome) else None))
+            formula, marks_gaps, learner = model.given.design.formula, model.given.design.marks_gaps, model.learner
+            if model.flattered:
+                remarks.append(f"{name} was chosen on these rows, so its score flatters it. Pass the search itself.")
+        entries.append((formula, learner))
         rows = rows.for_model(formula).marking_gaps(True) if marks_gaps else rows.needing(formula.nodes)
-        if isinstance(model, Fitted) and model.provenance is Provenance.SEARCHED:
-            remarks.append(f"{name} was chosen on these rows, so its score flatters it. Pass the search itself.")
-    check_one_response([formula for formula, _ in entries])
     for needed in rows.row_filter.request().columns:
         rows.source.require(needed, "the models")
-    for values in labellings:
-        if values.given is None:
-            rows = rows.needing([column(values.name)])
-        elif (gaps := gaps_in(values.given)).any():
-            rows = rows.where(Mask(~gaps))
-    return rows, entries, remarks
+    return plan.labelled(rows), entries, remarks

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from leastwise.data.tables import Columns
+from leastwise.design.folds import AtRandom, Folds
 from leastwise.errors import DataError, LeastwiseError, check_number
 from leastwise.model.fitted import Fitted
 from leastwise.model.residuals import over_blocks
@@ -15,7 +16,6 @@ from leastwise.numerics.cross_products import CrossProducts
 from leastwise.numerics.regression import QR_NOISE, System
 from leastwise.progress import Progress
 from leastwise.selection.outcome import Outcome
-from leastwise.validation.folds import AtRandom, Folds
 
 # Past this many rows, a half is half of some random parts, each reduced once.
 _MOST_ROWS = 2000
