@@ -34,5 +34,6 @@ plugins:
             members_order: source
             filters: ["!^_"]
             show_bases: false
+            inherited_members: true
             docstring_options: { warn_unknown_params: false }
             extensions: [docs/fence_examples.py]

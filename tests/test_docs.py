@@ -20,7 +20,9 @@ MEMBERS = {
     f"{name}.{member}": getattr(owner, member)
     for name, owner in PUBLIC.items()
     if inspect.isclass(owner)
-    for member in vars(owner)
+    for parent in owner.__mro__
+    if parent.__module__.startswith("leastwise")
+    for member in vars(parent)
     if not member.startswith("_") and not member.startswith("set_")
 }
 

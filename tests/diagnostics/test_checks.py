@@ -229,7 +229,7 @@ def test_box_cox_is_advised_for_a_positive_response_whose_variance_grows(slope, 
     y = slope * x + z + x * noise / 10
     detail = problems(lw.lm("y ~ z + x", {"y": y - y.min() + lowest, "x": x, "z": z}))["constant_variance"]
     assert "most with x" in detail
-    assert ("boxcox" in detail, "I(y + c)" in detail) == (slope > 0, lowest == 0)
+    assert ("boxcox" in detail, "I(y + c)" in detail) == (slope > 0 and lowest > 0, lowest == 0)
 
 
 def test_what_cannot_be_checked_has_no_verdict():

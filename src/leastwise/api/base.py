@@ -9,9 +9,10 @@ from leastwise.report.blocks import Block
 from leastwise.report.text import as_text
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
     from matplotlib.figure import Figure as Figure
 else:
-    Figure = Any  # Matplotlib is imported only to draw
+    Axes = Figure = Any  # Matplotlib is imported only to draw
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

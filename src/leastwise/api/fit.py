@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from leastwise.algorithms.criteria import SCORES, Criterion
-from leastwise.api.base import Figure, PathLike, Result
+from leastwise.api.base import PathLike
+from leastwise.api.effects import Effects
 from leastwise.data.opening import Data, open_source
 from leastwise.data.tables import Columns, Table, one_row
 from leastwise.diagnostics.autocorrelation import autocorrelation_table
 from leastwise.diagnostics.boxcox import boxcox_profile
 from leastwise.diagnostics.checks import checks_table
-from leastwise.diagnostics.evidence import gather
-from leastwise.diagnostics.plot_data import PlotData
 from leastwise.diagnostics.vif import UNCENTRED, inflation_table
 from leastwise.formula.terms import as_labels
 from leastwise.inference import coefficients
@@ -75,15 +74,7 @@ def load(path: PathLike) -> "Fit":
     return Fit(saving.load(path))
 
 
-def checks_and_plots(fitted: Fitted) -> tuple[Columns, PlotData]:
-    """All that a report needs from the rows."""
-    from leastwise.report.pages import CAPTIONS
-
-    evidence = gather(fitted)
-    return checks_table(fitted, evidence), PlotData.of(fitted, CAPTIONS, evidence)
-
-
-class Fit(Result):
+class Fit(Effects):
     """A fitted linear model, from `lm`. Print it for its summary.
 
     >>> fit = lw.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
@@ -405,36 +396,6 @@ class Fit(Result):
         """
         profile = boxcox_profile(self._fitted, level)
         return self._table(one_row({name: getattr(profile, name) for name in ("power", "conf_low", "conf_high")}))
-
-    def diagnose(self) -> Table:
-        """Eight checks of the model, each with a verdict, the size of any departure, and what to try.
-
-        >>> fit.diagnose()["check"][:3].to_list()
-        ['linearity', 'constant_variance', 'normality']
-        """
-        return self._table(checks_table(self._fitted))
-
-    def plot(self, kind: str = "diagnostics") -> Figure:
-        """A Matplotlib figure.
-
-        Args:
-            kind: `"diagnostics"`, `"histogram"`, `"acf"`, `"predictors"`, `"added_variable"`, `"coefficients"` or
-                `"boxcox"`.
-
-        >>> fit.plot("coefficients").savefig("coefficients.png")
-        """
-        from leastwise.report.plots.fits import fit_figure
-
-        return fit_figure(PlotData.of(self._fitted, [kind]), kind)
-
-    def report(self, path: PathLike) -> None:
-        """Write one self-contained HTML page: the data, the model, its checks and its plots.
-
-        >>> fit.report("penguins.html")
-        """
-        from leastwise.report.pages import write_fit_report
-
-        write_fit_report(*checks_and_plots(self._fitted), path)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, with no code and no rows, for `load`.

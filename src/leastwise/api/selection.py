@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from leastwise.api.base import Figure, PathLike, Result
-from leastwise.api.fit import Fit, checks_and_plots
+from leastwise.api.effects import checks_and_plots
+from leastwise.api.fit import Fit
 from leastwise.data.opening import Data
 from leastwise.data.tables import Table
 from leastwise.diagnostics.checks import checks_table

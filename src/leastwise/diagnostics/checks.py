@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from leastwise.data.tables import Columns
+from leastwise.design.holding import limits_in
+from leastwise.diagnostics.advice import Step, advise, audience
 from leastwise.diagnostics.curvature import remedies
 from leastwise.diagnostics.evidence import Extremes, ResidualEvidence, gather
 from leastwise.diagnostics.vif import UNCENTRED, inflation_table
 from leastwise.errors import counted, listed
 from leastwise.formula.syntax import column, quoted
 from leastwise.model.fitted import Fitted
+from leastwise.model.provenance import Provenance
 from leastwise.numerics.arrays import Floats, squares
 from leastwise.numerics.distributions import chi_squared_p_value, f_test, t_p_value
 
@@ -53,7 +56,7 @@ def checks_table(fitted: Fitted, evidence: ResidualEvidence | None = None) -> Co
         "statistic": np.array(statistic, dtype=float),
         "p_value": np.array(p_value, dtype=float),
         "ok": [None if each is None else bool(each) for each in ok],
-        "detail": list(detail),
+        "detail": [each.strip() for each in detail],
     }
 
 
@@ -87,15 +90,27 @@ def _linearity(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
         if remedy.share > _CURVE_SHARE and f_test(remedy.share, 1, 1 - remedy.share, left + df - 1)[1] < _USUAL_LEVEL
     ]
     terms = listed(f"{remedy.term} ({remedy.share:.0%})" for remedy in bends)
-    mends = " or ".join(
-        f"fit.update({_code(f'. ~ . {remedy.change}')})"
+    mends = [
+        Step(f"fit.update({_code(f'. ~ . {remedy.change}')})", formula=remedy.applied_to(fitted.formula))
         for remedy in sorted(bends, key=lambda remedy: "log(" not in remedy.change)
-    )
+    ]
     if ok:
-        hint = f" But there are signs of a bend in {terms}. Try {mends}." if bends else ""
+        hint = f" But there are signs of a bend in {terms}. {advise('Try a curve', *mends)}" if bends else ""
         return Verdict(statistic, p_value, True, f"{size}, {_excuse(p_value)}.{hint}")
-    advice = f"Look for a missing interaction with fit.plot('predictors'). {_transform(fitted, evidence)}"
-    return Verdict(statistic, p_value, False, f"{size}. {f'The bend is in {terms}. Try {mends}.' if bends else advice}")
+    if bends:
+        advice = f"The bend is in {terms}. {advise('Try a curve', *mends)}"
+    else:
+        advice = (
+            f"{advise('Look for a missing interaction', _plot('predictors', fitted))} {_transform(fitted, evidence)}"
+        )
+    if fitted.provenance in (Provenance.SEARCHED, Provenance.HELD_OUT) and not limits_in(fitted.design.learnt):
+        search = Step("lw.discover(formula, data)", {"method": "discover"}, command="select")
+        advice = f"{advise('Let the search find curves and interactions too', search)} {advice if bends else ''}"
+    return Verdict(statistic, p_value, False, f"{size}. {advice}")
+
+
+def _plot(kind: str, fitted: Fitted) -> Step:
+    return Step(f"fit.plot('{kind}')", {"plot": f"{kind}.png", "kind": kind}, str(fitted.formula))
 
 
 def _excuse(p_value: float) -> str:
@@ -105,11 +120,31 @@ def _excuse(p_value: float) -> str:
 
 
 def _transform(fitted: Fitted, evidence: ResidualEvidence) -> str:
-    """Code to find a transform of the response."""
+    """Advice to transform the response, unless that was done."""
+    response = fitted.formula.response
+    if response.bare.kind != "name":
+        return ""
     if evidence.sums["not_positive"] or fitted.formula.offsets:
-        shifted = f"I({fitted.formula.response.text} + c)"
-        return f"Box-Cox needs a positive response and no offset, so try fit.boxcox() on {shifted}."
-    return "Find a transform with fit.boxcox()."
+        return (
+            f"A transform may help, but Box-Cox needs a positive response and no offset, as in I({response.text} + c)."
+        )
+    return advise("Find a transform of the response", Step("fit.boxcox()", {"boxcox": None}, str(fitted.formula)))
+
+
+def errors_allow_for(check: str, fitted: Fitted) -> bool:
+    """Whether the errors in use hold even where this check fails."""
+    chosen, searched = fitted.covariance, fitted.provenance is Provenance.SEARCHED
+    if check == "constant_variance":
+        return searched or not chosen.is_classical or audience().has_given("cluster")
+    if check == "independence":
+        return (chosen.kind == "HAC" and not searched) or chosen.cluster is not None or audience().has_given("cluster")
+    return False
+
+
+def _errors_in_use(fitted: Fitted) -> str:
+    if fitted.provenance is Provenance.SEARCHED or fitted.covariance.is_classical:
+        return "The search's own tests"
+    return f"This fit's standard errors ({fitted.covariance})"
 
 
 def _constant_variance(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
@@ -131,7 +166,13 @@ def _constant_variance(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     total, weighted = evidence.sums["variance_trend"]
     also = f" It grows with the fitted values. {_transform(fitted, evidence)}"
     grows = (weighted - total * mean) / n > swing * mean / 2
-    advice = "The usual standard errors are off: use fit.tidy(vcov='HC3')."
+    if errors_allow_for("constant_variance", fitted):
+        advice = f"{_errors_in_use(fitted)} allow for that, though prediction intervals do not."
+    elif _independence(fitted, evidence).ok is False:
+        advice = "The usual standard errors are off. The remedies for independence allow for this too."
+    else:
+        robust = Step("fit again with vcov='HC3'", {"vcov": "HC3"}, str(fitted.formula))
+        advice = advise("The usual standard errors are off, so use robust ones", robust)
     return Verdict(statistic, p_value, False, f"{size}, most with {driver}. {advice}{also * int(grows)}")
 
 
@@ -155,7 +196,7 @@ def _normality(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     if p_value >= _LEVEL or (abs(skewness) < _SKEWNESS and abs(kurtosis) < _KURTOSIS):
         return Verdict(statistic, p_value, True, f"The residuals are near enough to normal ({size}).")
     shape = f"{'heavy' if kurtosis > 0 else 'light'}-tailed"
-    advice = "See fit.plot('histogram')."
+    advice = advise("See their histogram", _plot("histogram", fitted))
     if abs(skewness) >= _SKEWNESS:
         shape, advice = (
             f"skewed to the {'right' if skewness > 0 else 'left'}",
@@ -180,23 +221,43 @@ def _independence(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     )
     if p_value >= _LEVEL or abs(correlation) < _CORRELATION:
         return Verdict(statistic, p_value, True, f"{size}, {_excuse(p_value)}.")
-    advice = (
-        "If the rows are in time order, see fit.plot('acf'); if in groups, use fit.tidy(cluster=...). Rows that are "
-        "merely sorted by the response do no harm."
-    )
-    return Verdict(statistic, p_value, False, f"{size}. {advice}")
+    if errors_allow_for("independence", fitted):
+        within = "" if fitted.covariance.kind == "HAC" else ", as long as neighbours share a cluster"
+        return Verdict(statistic, p_value, False, f"{size}. {_errors_in_use(fitted)} allow for that{within}.")
+    formula = str(fitted.formula)
+    in_time = Step("fit again with vcov='HAC'", {"vcov": "HAC"}, formula)
+    in_groups = Step("fit again with cluster='COLUMN'", {"cluster": "COLUMN"}, formula)
+    if fitted.provenance is Provenance.SEARCHED:
+        in_groups = Step("tests(cluster='COLUMN')", {"cluster": "COLUMN"}, command="select")
+    advice = [
+        "So the standard errors are off, unless the rows are merely sorted by the response.",
+        advise("If they are in time order, use Newey and West's errors", in_time),
+        advise("If they come in groups, cluster by the column that names them", in_groups),
+    ]
+    return Verdict(statistic, p_value, False, f"{size}. {' '.join(advice)}")
 
 
 def _named(fitted: Fitted, evidence: ResidualEvidence, extremes: Extremes, above: float) -> tuple[str, str]:
-    """The rows past a threshold (or else the first) with their values, and code to refit without the first."""
-    source = fitted.rows.source
+    """The rows past a threshold (or else the first) with their values, and advice to refit without the first."""
     count = max(int(np.count_nonzero(extremes.values > above)), 1)
     labels = [evidence.labels[row] for row in extremes.rows[:count].tolist()]
-    condition = f"np.arange({source.size}) != {extremes.rows[0]}"
-    if (name := source.label_column) and name in source.identifiers and not labels[0].startswith("row "):
-        condition = _code(f"{column(name).text} != {quoted(labels[0], chr(39))}")
     named = listed(f"{label} ({value:.2f})" for label, value in zip(labels, extremes.values, strict=False))
-    return named, f"lw.lm(fit.formula, data, subset={condition})"
+    return named, advise(
+        f"Compare with a fit that leaves out {labels[0]}", _without(fitted, labels[0], extremes.rows[0])
+    )
+
+
+def _without(fitted: Fitted, label: str, position: int) -> Step:
+    """The code names the row as the sentence does."""
+    source, own = fitted.rows.source, label.removeprefix("row ")
+    if label == f"row {position}":
+        subset, options = f"np.arange({source.size}) != {position}", {"omit_row": own}
+    elif source.label_column:
+        condition = f"{column(source.label_column).text} != {quoted(label, chr(39))}"
+        subset, options = _code(condition), {"subset": condition}
+    else:  # a pandas index, which no shell has
+        subset, options = f"data.index != {own if own.lstrip('-').isdecimal() else repr(label)}", {}
+    return Step(f"lw.lm(fit.formula, data, subset={subset})", options, str(fitted.formula))
 
 
 def _outliers(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
@@ -207,7 +268,7 @@ def _outliers(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     rows, refit = _named(fitted, evidence, extremes, extremes.values[gross].min(initial=np.inf) * (1 - 1e-12))
     detail = f"Furthest from the fit, in standard deviations: {rows}"
     if gross[0]:
-        detail += f". Check the data, and compare with {refit}."
+        detail += f". Check the data. {refit}"
     else:
         detail += (
             ", which chance can explain."
@@ -227,7 +288,7 @@ def _influence(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     rows, refit = _named(fitted, evidence, extremes, _COOKS)
     if extremes.values[0] <= _COOKS:
         return Verdict(extremes.values[0], np.nan, True, f"No row sways the fit. Largest Cook's distance: {rows}.")
-    detail = f"Cook's distance is above 1 for {rows}, so the estimates depend on it. Compare with {refit}."
+    detail = f"Cook's distance is above 1 for {rows}, so the estimates depend on it. {refit}"
     return Verdict(extremes.values[0], np.nan, False, detail)
 
 
@@ -240,6 +301,7 @@ def _pinned(fitted: Fitted, evidence: ResidualEvidence) -> str:
     decided = regression.kept[np.argsort(-shares, kind="stable")[:count]]
     terms = [fitted.formula.labels[term] for term in dict.fromkeys(fitted.design.owner[decided].tolist()) if term >= 0]
     factors = [term for term in terms if term in fitted.design.levels]
+    factors = [term for term in factors if not fitted.formula.variables[term].calls("lump")]
     advice = f"Pool rare levels, as in lump({factors[0]})." if factors else "Drop such a term, or the row."
     return (
         f"The fit must pass through {named}, {'which' if count == 1 else 'and each'} alone decides a coefficient: "
@@ -255,7 +317,7 @@ def _leverage(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     detail = f"Leverage is over twice the average ({usual:.2g}) in {counted(count, 'row')}."
     if extremes.values[0] <= limit:
         return Verdict(count, np.nan, True, f"{detail} The highest is {rows}.")
-    return Verdict(count, np.nan, False, f"{detail} Unusual predictors pull the fit to {rows}. Compare with {refit}.")
+    return Verdict(count, np.nan, False, f"{detail} Unusual predictors pull the fit to {rows}. {refit}")
 
 
 def _collinearity(fitted: Fitted) -> Verdict:
@@ -275,9 +337,17 @@ def _collinearity(fitted: Fitted) -> Verdict:
             True,
             f"The terms are distinct enough. Largest variance inflation: {terms}.",
         )
+    formula, overlapping = fitted.formula, [fitted.formula.terms[term] for term in shown]
+    if any(len(term) > 1 or formula.variables[term[0]].calls("I") for term in overlapping):
+        advice = "Powers and products always do, and centring their columns changes no fitted value."
+    else:
+        by_vif = Step(
+            "lw.step(fit, criterion='vif')", {"method": "backward", "criterion": "vif"}, str(formula), "select"
+        )
+        advice = advise("Try dropping some", by_vif)
     detail = (
         f"Variance inflation is above 5 for {terms}: they overlap, so their separate estimates are unstable, though "
-        "predictions are not. Centre any powers and products, or try lw.step(fit, criterion='vif')."
+        f"predictions are not. {advice}"
     )
     return Verdict(vif[order[0]], np.nan, False, detail if fitted.formula.intercept else f"{detail} {UNCENTRED}")
 

@@ -1,10 +1,11 @@
 """Which predictor is behind a curved pattern in the residuals, and whether a logarithm or a square mends it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from leastwise.formula.terms import Formula
 from leastwise.model.fitted import Fitted
 from leastwise.model.residuals import FittedRows, summed
 from leastwise.numerics.arrays import Floats, Ints, squares
@@ -18,6 +19,12 @@ class Remedy:
     term: str
     change: str  # for update()
     share: float  # of the residual sum of squares that the new column explains
+
+    def applied_to(self, formula: Formula) -> str:
+        if self.change.startswith("+"):
+            return f"{formula} {self.change}"
+        logged = tuple((f"log({self.term})",) if term == (self.term,) else term for term in formula.terms)
+        return str(replace(formula, terms=logged))
 
 
 def remedies(fitted: Fitted) -> list[Remedy]:

@@ -6,30 +6,49 @@ import warnings
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 from leastwise.data.source import Source
 from leastwise.data.tables import Columns
+from leastwise.diagnostics.advice import Audience
 from leastwise.diagnostics.exploration import TableSummary
 from leastwise.diagnostics.plot_data import PlotData, ScatterMatrix
 from leastwise.errors import LeastwiseError, counted, listed
-from leastwise.inference.coefficients import Uncertainty, coefficient_table
+from leastwise.inference.anova import anova_table
+from leastwise.inference.coefficients import coefficient_table
 from leastwise.io import write_atomically
 from leastwise.model.fitted import Fitted
 from leastwise.model.notes import data_notes, model_notes
-from leastwise.report.blocks import Block, NoteList, Paragraph, Picture
+from leastwise.report.blocks import Block, Format, Heading, NoteList, Paragraph, Picture, grid, number, p_value, stars
+from leastwise.report.cautions import cautions
 from leastwise.report.findings import chosen_blocks
-from leastwise.report.fits import check_blocks, coefficient_grid, goodness_lines, without_aliased
+from leastwise.report.fits import (
+    check_blocks,
+    coefficient_grid,
+    goodness_lines,
+    some_rows,
+    with_errors,
+    without_aliased,
+)
 from leastwise.report.html import Sections, page
 from leastwise.report.plots.fits import fit_figure
 from leastwise.report.plots.searches import findings_figure, search_figure
 from leastwise.report.plots.studies import exploration_figure
 from leastwise.report.searches import search_blocks, search_notes
+from leastwise.report.statements import finding_blocks
 from leastwise.report.studies import exploration_blocks
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.post_selection import Findings
 
 _FINDINGS = "Each is the effect with the other candidates allowed for. An interval that spans zero is no finding."
+_TRUST = "How far this can be trusted"
+_EFFECTS = "The lines, or the large dots, are the model's mean response, with 95% intervals. "
+_DATA = "The small dots are the data."
+_PARTIAL = (
+    "Other numeric columns are held at their means, and other factors averaged over. The small dots are the rows, "
+    "moved to those same values (partial residuals)."
+)
 CAPTIONS = {
     "diagnostics": "A sound model shows no pattern under the orange smoothers, and its Q-Q plot follows the line. "
     "A row beyond a Cook's distance contour sways the estimates by itself.",
@@ -37,51 +56,57 @@ CAPTIONS = {
     "predictors": "A bend against one predictor calls for a transform of it, and a funnel for robust errors.",
     "added_variable": "Each line's slope is a coefficient. Rows far to the left or right have most say in it.",
 }
+PLOTS = ("effects", *CAPTIONS)
 
 
 def write_fit_report(checks: Columns, plots: PlotData, path: str | os.PathLike[str]) -> None:
     fitted = plots.fitted
-    table = coefficient_table(fitted, Uncertainty.classical(fitted))
+    table = coefficient_table(fitted, fitted.uncertainty)
     method = (
         f"A linear model, fitted by {_kind_of_fit(fitted)}. Each estimate is the change in the response for one "
-        "unit of its column, or from a factor's first level, with the other columns held fixed. The intervals and "
-        "p-values assume independent normal errors of equal variance, and a model that was fixed in advance."
+        "unit of its column, or from a factor's baseline, with the other columns held fixed."
     )
-    model: list[Block] = [
-        coefficient_grid(without_aliased(table), interval=0.95),
-        Paragraph("\n".join(goodness_lines(fitted, test=True))),
-        NoteList(model_notes(fitted)),
-    ]
     sections: Sections = {
-        "Data": _data_blocks(fitted, data_notes(fitted)),
-        "Method": [Paragraph(str(fitted.formula)), Paragraph(method)],
-        "Model": model,
-        **_checks_and_plots(checks, plots),
+        "Findings": [*finding_blocks(fitted), NoteList(cautions(fitted, checks), _TRUST)],
+        "Effects": _effect_blocks(plots),
+        "Terms": [*_term_tests(fitted), _baselines(fitted)],
+        "Method": [
+            Paragraph(str(fitted.formula)),
+            Paragraph(method),
+            *_data_blocks(fitted),
+            Heading(f"Coefficients{with_errors(fitted.uncertainty)}"),
+            coefficient_grid(without_aliased(table), interval=0.95),
+            Paragraph("\n".join(goodness_lines(fitted, test=fitted.covariance.is_classical))),
+            NoteList(model_notes(fitted)),
+        ],
+        "Checks": _check_blocks(checks, plots),
     }
     _write(f"A linear model of {fitted.formula.response.text}", sections, path, fitted.rows.source)
 
 
 def write_selection_report(
-    outcome: Outcome, findings: Findings, checks: Columns, plots: PlotData, path: str | os.PathLike[str]
+    outcome: Outcome, findings: Findings | None, checks: Columns, plots: PlotData, path: str | os.PathLike[str]
 ) -> None:
-    largest = outcome.largest
+    """A search whose choice cannot be allowed for has no findings."""
+    largest, fitted = outcome.largest, outcome.fitted
     sentence, *record = search_blocks(outcome)
     candidates = f"The candidates were {listed(largest.formula.labels, 100) or 'none'}."
-    picture = _picture(search_figure(outcome, "search"), "How the models score, and which terms each holds.")
+    terms: list[Block | Picture] = [*chosen_blocks(outcome, findings)[1:]]
+    if findings:
+        terms.append(_picture(findings_figure(outcome, findings), _FINDINGS))
     sections: Sections = {
-        "Data": _data_blocks(largest, data_notes(largest)),
+        "Findings": [*finding_blocks(fitted, findings), NoteList(cautions(fitted, checks, findings), _TRUST)],
+        "Effects": _effect_blocks(plots),
+        "Terms": [*terms, _baselines(fitted)],
         "Method": [
             sentence,
             Paragraph(f"{candidates} Each model was fitted by {_kind_of_fit(largest)}."),
+            *_data_blocks(largest),
             *record,
-            picture,
-        ],
-        "Model": [
-            *chosen_blocks(outcome, findings),
-            _picture(findings_figure(outcome, findings), _FINDINGS),
+            _picture(search_figure(outcome, "search"), "How the models score, and which terms each holds."),
             NoteList(search_notes(outcome)),
         ],
-        **_checks_and_plots(checks, plots),
+        "Checks": _check_blocks(checks, plots),
     }
     _write(f"Choosing a model of {largest.formula.response.text}", sections, path, largest.rows.source)
 
@@ -110,21 +135,50 @@ def _kind_of_fit(fitted: Fitted) -> str:
     return "weighted least squares" + (f", with weights from {weights.name}" if weights.columns else "")
 
 
-def _data_blocks(fitted: Fitted, notes: list[str]) -> list[Block]:
+def _effect_blocks(plots: PlotData) -> list[Picture]:
+    caption = _EFFECTS + (_DATA if all(curve.is_whole for curve in plots.curves) else _PARTIAL)
+    return [_picture(fit_figure(plots, "effects"), caption)] if plots.curves else []
+
+
+def _term_tests(fitted: Fitted) -> list[Block]:
+    if not fitted.formula.terms or not fitted.regression.df_residual:
+        return []
+    meaning = (
+        "Each row asks whether a term adds to all the others, apart from its own interactions. A p-value is how often "
+        "chance alone would give so strong a pattern: under 0.05, the term is usually taken to matter."
+    )
+    table = some_rows(anova_table(fitted, 2), np.arange(len(fitted.formula.terms)))
+    columns: dict[str, tuple[str, Format]] = {"term": ("term", str), "df": ("df", str), "F": ("statistic", number)}
+    return [Paragraph(meaning), grid(table, columns | {"p-value": ("p_value", p_value), "": ("p_value", stars)})]
+
+
+def _baselines(fitted: Fitted) -> NoteList:
+    design = fitted.design
+    compared = [name for name in design.levels if any(name in own for own in design.contrasts)]
+    items = [f"{fitted.formula.variables[name].title}: {design.levels[name][0]}" for name in compared]
+    return NoteList(items, "Baselines, with which the other levels are compared")
+
+
+def _data_blocks(fitted: Fitted) -> list[Block]:
     rows, within = fitted.rows, fitted.rows.row_filter.conditions
     subset = listed(node.text for condition in within for node in condition.nodes)
     total = counted(fitted.reduction.tally.rows, "row")
     return [
         Paragraph(f"Of the {total} in {_called(rows.source)}, {fitted.n} were used{subset and f', where {subset}'}."),
-        NoteList(notes),
+        NoteList(data_notes(fitted), "Data"),
     ]
 
 
-def _checks_and_plots(checks: Columns, plots: PlotData) -> Sections:
-    return {
-        "Checks": check_blocks(checks)[1:],
-        "Plots": [_picture(fit_figure(plots, kind), CAPTIONS[kind]) for kind in CAPTIONS if plots.panels[kind]],
-    }
+def _check_blocks(checks: Columns, plots: PlotData) -> list[Block | Picture]:
+    pictures = [_picture(fit_figure(plots, kind), CAPTIONS[kind]) for kind in CAPTIONS if plots.panels[kind]]
+    return [*check_blocks(checks)[1:], *pictures]
+
+
+def _without_code(block: Block | Picture) -> Block | Picture:
+    words = Audience().respelt
+    if isinstance(block, NoteList):
+        return NoteList([note for note in map(words, block.items) if note], block.title)
+    return Paragraph(words(block.text)) if isinstance(block, Paragraph) and " ~ " not in block.text else block
 
 
 def _picture(figure: Figure, caption: str) -> Picture:
@@ -138,5 +192,6 @@ def _picture(figure: Figure, caption: str) -> Picture:
 def _write(title: str, sections: Sections, path: str | os.PathLike[str], source: Source) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise LeastwiseError(f"A report is a web page, so its name must end in .html, unlike {path}.")
+    sections = {heading: [*map(_without_code, blocks)] for heading, blocks in sections.items() if blocks}
     with write_atomically(Path(path), source.paths) as draft:
         draft.write_text(page(title, sections), encoding="utf-8")

@@ -1,28 +1,38 @@
 """Blocks as plain text for 80 columns: the same on a terminal and in a pipe."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+from leastwise.diagnostics.advice import audience
 from leastwise.report.blocks import Block, Grid, Heading, NoteList, printable
 
 WIDTH = 80
 
 
 class Text(str):
-    """Text that shows as itself at a prompt, without quotes."""
+    """Text that shows as itself at a prompt, without quotes, and as HTML in a notebook."""
+
+    blocks: Sequence[Block] = ()
 
     def __repr__(self) -> str:
         return str(self)
 
+    def _repr_html_(self) -> str:
+        from leastwise.report.html import fragment
 
-def as_text(blocks: Iterable[Block]) -> Text:
+        return fragment(self.blocks)
+
+
+def as_text(blocks: Sequence[Block]) -> Text:
     lines: list[str] = []
     after_heading = False
     for block in blocks:
         if own := _lines(block):
             lines += own if after_heading or not lines else ["", *own]
             after_heading = isinstance(block, Heading)
-    return Text("\n".join(line.rstrip() for line in lines))
+    text = Text("\n".join(line.rstrip() for line in lines))
+    text.blocks = blocks
+    return text
 
 
 def wrapped(text: str, first: str = "", rest: str = "") -> list[str]:
@@ -41,7 +51,10 @@ def _lines(block: Block) -> list[str]:
         return _grid_lines(block)
     if isinstance(block, NoteList):
         return (
-            [*wrapped(block.title), *(line for note in block.items for line in wrapped(note, "- ", "  "))]
+            [
+                *wrapped(block.title),
+                *(line for note in block.items for line in wrapped(audience().respelt(note), "- ", "  ")),
+            ]
             if block.items
             else []
         )
@@ -74,8 +87,18 @@ def _grid_lines(grid: Grid) -> list[str]:
         lines += [""] if lines else []
         for row, prose in zip(rows, ["", *(grid.prose or [""] * len(rows))], strict=False):
             lines += _row_lines([row[at] for at in group], [widths[at] for at in group], grid, group)
-            lines += wrapped(prose, "    ", "    ")
+            lines += _prose_lines(prose)
     return lines
+
+
+def _prose_lines(prose: str) -> list[str]:
+    """A command stays on one line, so that it can be copied."""
+    parts = [part.strip() for part in prose.split("\n")]
+    return [
+        line
+        for part in parts
+        for line in ([f"      {printable(part)}"] if part.startswith("leastwise ") else wrapped(part, "    ", "    "))
+    ]
 
 
 def _row_lines(cells: Sequence[str], widths: Sequence[int], grid: Grid, places: Sequence[int]) -> list[str]:

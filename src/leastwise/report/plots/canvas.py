@@ -7,24 +7,29 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from matplotlib import dates as _dates
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FixedFormatter, MaxNLocator
 
+from leastwise.data.types import MOMENTS, SECONDS, ColumnType, zone_called
 from leastwise.diagnostics.binned_scatter import BinnedScatter
+from leastwise.errors import LeastwiseError
 from leastwise.report.blocks import shortened
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREY, INK = "#0072b2", "#d55e00", "#8c8c8c", "#222222"
+GROUP_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", INK, GREY)
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#a6cee8", BLUE, "#03253a"])
 _FALLBACK_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Hiragino Sans"),
     *("Arial Unicode MS", "Nirmala UI", "Leelawadee UI", "Noto Sans Devanagari", "Noto Sans Thai"),
 )
-_MOST_TICKS = 12
+_MOST_TICKS = 16
 _SPARSE = 2
+dates: Any = _dates  # it has no annotations
 
 
 class NotebookFigure(Figure):
@@ -51,9 +56,17 @@ def fitting(text: str, most: int = 36) -> str:
 
 
 def panels(
-    count: int, across: int = 1, size: tuple[float, float] = (6, 4), title: str = ""
+    count: int, across: int = 1, size: tuple[float, float] = (6, 4), title: str = "", ax: Axes | None = None
 ) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` axes, each of about this size in inches."""
+    """A figure with `count` axes, each of about this size in inches; or the user's own axes."""
+    if ax is not None:
+        if not isinstance(ax, Axes):
+            raise LeastwiseError(f"ax must be one Matplotlib Axes, not a {type(ax).__name__}.")
+        if count > 1:
+            raise LeastwiseError(
+                f"This plot has {count} panels, and ax holds one. Leave out ax, or for effects give x."
+            )
+        return ax.figure.figure, [styled(ax)]
     across = max(min(across, count), 1)
     down = max(math.ceil(count / across), 1)
     figure = NotebookFigure((size[0] * across, size[1] * down + 0.3 * bool(title)), dpi=120, layout="constrained")
@@ -79,15 +92,15 @@ def name(axes: Axes, x: str = "", y: str = "", title: str = "") -> None:
     axes.set_title(fitting(title, 70), loc="left", **as_typed(10))
 
 
-def message(text: str) -> Figure:
+def message(text: str, ax: Axes | None = None) -> Figure:
     """In place of a plot that has nothing to show."""
-    figure, (axes,) = panels(1, size=(6, 1))
+    figure, (axes,) = panels(1, size=(6, 1), ax=ax)
     say(axes, text)
     return figure
 
 
-def say(axes: Axes, text: str) -> None:
-    axes.set_axis_off()
+def say(axes: Axes, text: str, keep_axes: bool = False) -> None:
+    axes.axison = keep_axes
     axes.text(0.5, 0.5, text, ha="center", va="center", color=INK, transform=axes.transAxes, **as_typed())
 
 
@@ -102,25 +115,40 @@ def level_ticks(axes: Axes, which: str, levels: Sequence[str], most: int = 14, s
     axis.set_ticks(range(len(labels)), labels, **as_typed(size), **slant)
 
 
+def date_ticks(axes: Axes, which: str, of: ColumnType, most: int = 6) -> None:
+    """If the axis counts days or seconds since 1970, mark it with dates."""
+    if of.kind not in MOMENTS:
+        return
+    axis, zone = axes.xaxis if which == "x" else axes.yaxis, zone_called(of.zone)
+    axes.autoscale_view()
+    per_day, origin = 86400 / SECONDS[of.kind], float(dates.date2num(np.datetime64(0, "s")))
+    low, high = np.array(axis.get_view_interval()) / per_day + origin
+    locator = dates.AutoDateLocator(zone, minticks=2, maxticks=most)
+    ticks = [tick for tick in locator.tick_values(*dates.num2date([low, high], zone)) if low <= tick <= high]
+    concise = dates.ConciseDateFormatter(locator, zone)
+    formatter = FixedFormatter(concise.format_ticks(ticks) if ticks else [])
+    formatter.set_offset_string(concise.get_offset())
+    axis.set_ticks((np.array(ticks) - origin) * per_day)
+    axis.set_major_formatter(formatter)
+
+
 def row_ticks(axes: Axes, labels: Sequence[str]) -> None:
     """A label for each row of a chart, the first at the top."""
     axes.set_yticks(range(len(labels)), [fitting(label) for label in labels], **as_typed(8))
     axes.set_ylim(len(labels) - 0.5, -0.5)
 
 
+def points(axes: Axes, binned: BinnedScatter, colour: str, size: float, alpha: float) -> None:
+    """Smaller and fainter as they crowd."""
+    crowding = math.sqrt(max(len(binned.x) / 200, 1))
+    shrunk = 1 / crowding**0.5
+    axes.scatter(binned.x, binned.y, size * shrunk, colour, alpha=alpha * shrunk, linewidths=0, rasterized=crowding > 2)
+
+
 def scatter(axes: Axes, binned: BinnedScatter, smooth: bool = True, size: float = 14) -> None:
     """Points; or where rows are many, their density, with the lone ones still as points."""
     if binned.grid is None:
-        crowding = math.sqrt(max(len(binned.x) / 200, 1))
-        axes.scatter(
-            binned.x,
-            binned.y,
-            size / crowding**0.5,
-            BLUE,
-            alpha=0.7 / crowding**0.5,
-            linewidths=0,
-            rasterized=crowding > 2,
-        )
+        points(axes, binned, BLUE, size, 0.7)
     else:
         dense, lone = np.ma.masked_less_equal(binned.grid.T, _SPARSE), binned.counts <= _SPARSE
         axes.scatter(binned.x[lone], binned.y[lone], size / 4, BLUE, alpha=0.5, linewidths=0, rasterized=True)

@@ -9,31 +9,30 @@ from matplotlib.figure import Figure
 from leastwise.data.tables import Columns
 from leastwise.diagnostics.binned_scatter import BinnedScatter
 from leastwise.diagnostics.plot_data import MOST_PANELS, PlotData
-from leastwise.errors import check_choice
-from leastwise.inference.coefficients import Uncertainty, coefficient_table
+from leastwise.inference.coefficients import coefficient_table
 from leastwise.inference.importance import strongest_coefficients
 from leastwise.model.fitted import Fitted
 from leastwise.report.fits import some_rows
 from leastwise.report.plots import canvas
 from leastwise.report.plots.canvas import BLUE, GREY, ORANGE
+from leastwise.report.plots.effects import effects_figure
 
 MOST_COEFFICIENTS = 30
 _NO_TERMS = "The model has no terms."
 
 
-def fit_figure(data: PlotData, kind: str) -> Figure:
-    check_choice("kind of plot", kind, KINDS)
-    return KINDS[kind](data)
+def fit_figure(data: PlotData, kind: str, ax: Axes | None = None) -> Figure:
+    return KINDS[kind](data, ax)
 
 
 def _residual_name(fitted: Fitted) -> str:
     return "Weighted residual" if fitted.reduction.weighted else "Residual"
 
 
-def _diagnostics(data: PlotData) -> Figure:
+def _diagnostics(data: PlotData, ax: Axes | None) -> Figure:
     fitted = data.fitted
     by_fitted, standardised, spread, by_leverage = (panel.binned for panel in data.panels["diagnostics"])
-    figure, axes = canvas.panels(4, 2, (4, 3.1), str(fitted.formula))
+    figure, axes = canvas.panels(4, 2, (4, 3.1), str(fitted.formula), ax)
     canvas.scatter(axes[0], by_fitted)
     canvas.zero_line(axes[0])
     canvas.name(axes[0], "Fitted value", _residual_name(fitted), "Residuals against fitted")
@@ -77,9 +76,9 @@ def _cooks_contours(axes: Axes, p: int) -> None:
         axes.legend(handles=shown, fontsize=7, framealpha=0.9, edgecolor="none", loc="upper right")
 
 
-def _histogram(data: PlotData) -> Figure:
+def _histogram(data: PlotData, ax: Axes | None) -> Figure:
     fitted = data.fitted
-    figure, (axes,) = canvas.panels(1, size=(6, 3.4))
+    figure, (axes,) = canvas.panels(1, size=(6, 3.4), ax=ax)
     counts, edges = data.panels["histogram"][0].binned.histogram()
     axes.bar(edges[:-1], counts, np.diff(edges), align="edge", color=BLUE, alpha=0.7, edgecolor="white", linewidth=0.5)
     if not fitted.regression.is_perfect:
@@ -90,11 +89,11 @@ def _histogram(data: PlotData) -> Figure:
     return figure
 
 
-def _autocorrelation(data: PlotData) -> Figure:
+def _autocorrelation(data: PlotData, ax: Axes | None) -> Figure:
     table = data.autocorrelation
     if table is None or not np.isfinite(table["acf"]).any():
-        return canvas.message("The fit is perfect, so there are no residuals to correlate.")
-    figure, (axes,) = canvas.panels(1, size=(6, 3.2))
+        return canvas.message("The fit is perfect, so there are no residuals to correlate.", ax)
+    figure, (axes,) = canvas.panels(1, size=(6, 3.2), ax=ax)
     axes.axhspan(-table["band"][0], table["band"][0], color=GREY, alpha=0.2, linewidth=0)
     axes.vlines(table["lag"], 0, table["acf"], color=BLUE)
     axes.plot(table["lag"], table["acf"], "o", color=BLUE, markersize=3.5)
@@ -104,31 +103,32 @@ def _autocorrelation(data: PlotData) -> Figure:
     return figure
 
 
-def _small_multiples(count: int, title: str) -> tuple[Figure, list[Axes]]:
+def _small_multiples(count: int, title: str, ax: Axes | None) -> tuple[Figure, list[Axes]]:
     cut_short = f" (the {count} strongest)" if count == MOST_PANELS else ""
-    return canvas.panels(count, 3, (3, 2.5) if count > 1 else (6, 4), title + cut_short)
+    return canvas.panels(count, 3, (3, 2.5) if count > 1 else (6, 4), title + cut_short, ax)
 
 
-def _predictors(data: PlotData) -> Figure:
+def _predictors(data: PlotData, ax: Axes | None) -> Figure:
     fitted = data.fitted
     if not (shown := data.panels["predictors"]):
-        return canvas.message(_NO_TERMS)
-    figure, all_axes = _small_multiples(len(shown), "Residuals against each predictor")
+        return canvas.message(_NO_TERMS, ax)
+    figure, all_axes = _small_multiples(len(shown), "Residuals against each predictor", ax)
     for place, (axes, panel) in enumerate(zip(all_axes, shown, strict=True)):
         canvas.scatter(axes, panel.binned, smooth=not panel.levels)
         canvas.zero_line(axes)
         if panel.levels:
             canvas.level_ticks(axes, "x", panel.levels, 24)
+        canvas.date_ticks(axes, "x", panel.of)
         canvas.name(axes, canvas.fitting(panel.name), "" if place % 3 else _residual_name(fitted))
         canvas.mark(axes, panel.binned.marks, data.labels, 7)
     return figure
 
 
-def _added_variables(data: PlotData) -> Figure:
+def _added_variables(data: PlotData, ax: Axes | None) -> Figure:
     fitted = data.fitted
     if not (shown := data.panels["added_variable"]):
-        return canvas.message(_NO_TERMS)
-    figure, all_axes = _small_multiples(len(shown), "Each coefficient's slope, with the other columns taken out")
+        return canvas.message(_NO_TERMS, ax)
+    figure, all_axes = _small_multiples(len(shown), "Each coefficient's slope, with the other columns taken out", ax)
     slopes = dict(zip(fitted.design.names, fitted.regression.padded(fitted.regression.estimates), strict=True))
     for place, (axes, panel) in enumerate(zip(all_axes, shown, strict=True)):
         canvas.scatter(axes, panel.binned, smooth=False)
@@ -139,21 +139,23 @@ def _added_variables(data: PlotData) -> Figure:
     return figure
 
 
-def _coefficients(data: PlotData) -> Figure:
+def _coefficients(data: PlotData, ax: Axes | None) -> Figure:
     fitted = data.fitted
-    table = coefficient_table(fitted, Uncertainty.classical(fitted))
+    table = coefficient_table(fitted, fitted.uncertainty)
     kept, first = fitted.regression.kept, int(fitted.formula.intercept)
     shown = some_rows(table, kept[strongest_coefficients(fitted, MOST_COEFFICIENTS)] if len(kept) > first else kept)
-    title = "Estimates and 95% intervals"
+    title = "Estimates and 95% intervals" + ("" if fitted.covariance.is_classical else f" ({fitted.covariance})")
     if first + len(shown["term"]) < len(kept):
         title += f": the {len(shown['term'])} with the greatest t"
-    return interval_figure(shown, "estimate", fitted, title)[0]
+    return interval_figure(shown, "estimate", fitted, title, ax)[0]
 
 
-def interval_figure(table: Columns, middle: str, fitted: Fitted, title: str) -> tuple[Figure, Axes | None]:
+def interval_figure(
+    table: Columns, middle: str, fitted: Fitted, title: str, ax: Axes | None = None
+) -> tuple[Figure, Axes | None]:
     if not (count := len(table["term"])):
-        return canvas.message(_NO_TERMS), None
-    figure, (axes,) = canvas.panels(1, size=(6.5, 1.3 + 0.26 * count))
+        return canvas.message(_NO_TERMS, ax), None
+    figure, (axes,) = canvas.panels(1, size=(6.5, 1.3 + 0.26 * count), ax=ax)
     axes.axvline(0, color=GREY, linewidth=0.7, linestyle=":")
     axes.hlines(range(count), table["conf_low"], table["conf_high"], color=BLUE)
     axes.plot(table[middle], range(count), "o", color=BLUE, markersize=5, label=middle)
@@ -162,10 +164,10 @@ def interval_figure(table: Columns, middle: str, fitted: Fitted, title: str) -> 
     return figure, axes
 
 
-def _boxcox(data: PlotData) -> Figure:
+def _boxcox(data: PlotData, ax: Axes | None) -> Figure:
     profile = data.boxcox
     assert profile is not None
-    figure, (axes,) = canvas.panels(1, size=(6, 3.6))
+    figure, (axes,) = canvas.panels(1, size=(6, 3.6), ax=ax)
     axes.plot(profile.powers, profile.log_lik, color=BLUE)
     axes.axhline(profile.cutoff, color=GREY, linewidth=0.8, linestyle="--")
     ends = np.where(
@@ -178,8 +180,9 @@ def _boxcox(data: PlotData) -> Figure:
     return figure
 
 
-KINDS: dict[str, Callable[[PlotData], Figure]] = {
+KINDS: dict[str, Callable[[PlotData, Axes | None], Figure]] = {
     "diagnostics": _diagnostics,
+    "effects": effects_figure,
     "histogram": _histogram,
     "acf": _autocorrelation,
     "predictors": _predictors,

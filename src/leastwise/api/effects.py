@@ -1,0 +1,149 @@
+"""The part of a Fit that says what the model means: means, contrasts, slopes, checks, plots and the report."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from leastwise.api.base import Axes, Figure, PathLike, Result
+from leastwise.data.tables import Columns, Table
+from leastwise.diagnostics.advice import Audience, addressing
+from leastwise.diagnostics.checks import checks_table
+from leastwise.diagnostics.evidence import gather
+from leastwise.diagnostics.plot_data import PlotData
+from leastwise.errors import LeastwiseError, check_choice
+from leastwise.inference.marginal_means import contrasts_table, means_table, slopes_table
+from leastwise.inference.reference_grid import ReferenceGrid
+from leastwise.model.fitted import Fitted
+from leastwise.model.provenance import Provenance
+
+Names = str | Sequence[str]
+At = Mapping[str, Any] | None
+
+
+def checks_and_plots(fitted: Fitted) -> tuple[Columns, PlotData]:
+    """All that a report needs from the rows."""
+    from leastwise.report.pages import PLOTS
+
+    evidence = gather(fitted)
+    with addressing(Audience()):
+        return checks_table(fitted, evidence), PlotData.of(fitted, PLOTS, evidence)
+
+
+class Effects(Result):
+    _fitted: Fitted
+
+    def _cautioned(self, table: Columns) -> Table:
+        fitted = self._fitted
+        if fitted.provenance not in (Provenance.GIVEN, Provenance.HELD_OUT):
+            warnings.warn(" ".join(fitted.provenance.notes(fitted.n)), stacklevel=3)
+        return self._table(table)
+
+    def means(
+        self,
+        columns: Names,
+        *,
+        by: Names | None = None,
+        at: At = None,
+        level: float = 0.95,
+        original_scale: bool = False,
+    ) -> Table:
+        """The mean response at each combination of some columns' values: the least-squares means.
+
+        Other numeric columns are held at their means, before any transform, and other factors are averaged over with
+        equal weights. What the fit cannot determine is empty.
+
+        Args:
+            columns: One name or several. The first varies fastest.
+            by: More of them.
+            at: Values for any columns, as in `{"age": [30, 40]}`. Those of a column not named are averaged over.
+            level: The intervals' confidence.
+            original_scale: Undo a logarithm, root or reciprocal of the response, which gives the median.
+
+        >>> fit.means("sex")["estimate"].round().to_list()
+        [4031.0, 4379.0]
+        """
+        grid = ReferenceGrid.of(self._fitted, at)
+        return self._cautioned(means_table(grid, grid.margins(columns, by), level, original_scale))
+
+    def contrasts(
+        self,
+        factor: str,
+        *,
+        by: Names | None = None,
+        at: At = None,
+        against: Any = None,
+        adjust: str | None = None,
+        level: float = 0.95,
+    ) -> Table:
+        """The differences between a factor's `means`, with tests. A logged response adds them as percentages.
+
+        Args:
+            factor: A column. A numeric one is compared at its values in `at`.
+            by: Columns within whose values to compare. Like `at` and `level`, it is as in `means`.
+            against: A level to compare each other with, in place of all pairs.
+            adjust: For the number of comparisons within each `by`: `"tukey"`, the default for all pairs; `"holm"`,
+                the default with `against`; `"bonferroni"` or `"none"`.
+
+        >>> fit.contrasts("sex")["contrast"].to_list()
+        ['male - female']
+        """
+        grid = ReferenceGrid.of(self._fitted, at)
+        return self._cautioned(contrasts_table(grid, grid.margins([factor], by), against, adjust, level))
+
+    def slopes(self, column: str, *, by: Names | None = None, at: At = None, level: float = 0.95) -> Table:
+        """The response's derivative in a numeric column, through its transforms, powers and interactions.
+
+        It is taken at the column's mean, or at each of its values in `at`. The other arguments are those of `means`.
+
+        >>> round(fit.slopes("flipper_length_mm")["estimate"][0], 1)
+        47.0
+        """
+        grid = ReferenceGrid.of(self._fitted, at)
+        return self._cautioned(slopes_table(grid, grid.margins([column], by), level))
+
+    def diagnose(self) -> Table:
+        """Eight checks of the model, each with a verdict, the size of any departure, and what to try.
+
+        >>> fit.diagnose()["check"][:3].to_list()
+        ['linearity', 'constant_variance', 'normality']
+        """
+        from leastwise.report.frames import shown_whole
+
+        return shown_whole(self._table(checks_table(self._fitted)))
+
+    def plot(
+        self,
+        kind: str = "diagnostics",
+        x: str | None = None,
+        by: str | None = None,
+        *,
+        at: At = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """A Matplotlib figure.
+
+        Args:
+            kind: `"diagnostics"`, `"effects"`, `"histogram"`, `"acf"`, `"predictors"`, `"added_variable"`,
+                `"coefficients"` or `"boxcox"`.
+            x: For `"effects"`, the one column to draw; by default each gets a panel.
+            by: For `"effects"`, a column whose values each get a line.
+            at: For `"effects"`, where to hold other columns, as in `means`; or the values of `by`.
+            ax: Axes to draw a plot of one panel on.
+
+        >>> fit.plot("effects", x="flipper_length_mm", by="sex").savefig("effects.png")
+        """
+        from leastwise.report.plots.fits import KINDS, fit_figure
+
+        check_choice("kind of plot", kind, KINDS)
+        if kind != "effects" and not (x is None and by is None and at is None):
+            raise LeastwiseError(f"Only the plot of effects takes x, by and at. Leave them out for {kind!r}.")
+        return fit_figure(PlotData.of(self._fitted, [kind], x=x, by=by, at=at), kind, ax)
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page: the findings in words, the effect plots, the tests, then the method.
+
+        >>> fit.report("penguins.html")
+        """
+        from leastwise.report.pages import write_fit_report
+
+        write_fit_report(*checks_and_plots(self._fitted), path)

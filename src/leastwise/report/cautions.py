@@ -1,0 +1,65 @@
+"""How far a report's findings can be trusted, in words for someone who did not run the analysis."""
+
+from leastwise.data.tables import Columns
+from leastwise.diagnostics.checks import errors_allow_for
+from leastwise.errors import listed
+from leastwise.model.fitted import Fitted
+from leastwise.model.provenance import Provenance
+from leastwise.selection.post_selection import Findings
+
+_DOUBTS = {
+    "linearity": "The model misses a curve or an interaction in the data, so its effects are at best rough averages.",
+    "independence": (
+        "Neighbouring rows are not independent, and the intervals do not allow for that: unless the rows are merely "
+        "sorted, the findings are less certain than they look."
+    ),
+    "constant_variance": "The scatter is uneven, and the intervals do not allow for that, so their widths are off.",
+    "outliers": "At least one row lies far from the fit, and should be checked.",
+    "influence": "A single row sways some of the estimates.",
+    "collinearity": "Some terms overlap, so their separate coefficients are unstable.",
+}
+
+
+def cautions(fitted: Fitted, checks: Columns, findings: Findings | None = None) -> list[str]:
+    failed = [name for name, ok in zip(checks["check"], checks["ok"], strict=True) if ok is False]
+    doubts = [doubt for name, doubt in _DOUBTS.items() if name in failed and not errors_allow_for(name, fitted)]
+    if fitted.regression.is_perfect or not fitted.regression.df_residual:
+        doubts = ["The model passes through every row, so nothing is left to judge it by."]
+    tally, lost = fitted.reduction.tally, []
+    if tally.gaps and tally.gaps_are_costly and not fitted.design.marks_gaps:
+        lost = [f"Only {tally} could be used, and those with missing values may differ."]
+    return [
+        _intervals(fitted, findings),
+        *(doubts or ["The checks of the model found nothing that puts the intervals in doubt."]),
+        *lost,
+        "These are associations. They show a cause only where it was assigned at random, or nothing else explains it.",
+    ]
+
+
+def _intervals(fitted: Fitted, findings: Findings | None) -> str:
+    if fitted.provenance is Provenance.SEARCHED:
+        if findings is None:
+            return "A search shaped this model on these same rows, so its effects come without tests or intervals."
+        if not findings.in_largest:
+            return "The numbers above allow for the search that chose the terms, but assume that it missed nothing."
+        return (
+            "A search chose the terms. The numbers above allow for that, and hold the other candidates fixed, chosen "
+            "or not. The plots below show the chosen model alone."
+        )
+    chosen, groups = fitted.covariance, fitted.uncertainty.groups
+    if chosen.cluster is not None:
+        few = (
+            f" But {min(groups)} groups are few for that, so they may be too narrow."
+            if min(groups or [30]) < 30
+            else ""
+        )
+        shared = f"with the same {listed(chosen.columns).replace(' and ', ' or ')}" if chosen.columns else "of a group"
+        errors = f"allow for uneven scatter, and for rows {shared} being alike.{few}"
+    elif chosen.kind == "HAC":
+        errors = "allow for uneven scatter, and for neighbouring rows being alike (Newey and West's method)."
+    elif chosen.is_classical:
+        errors = "assume independent rows with an even scatter."
+    else:
+        errors = f"allow for uneven scatter ({chosen}), and assume independent rows."
+    held_out = "A search chose the terms on other rows, so it does not flatter these results. "
+    return f"{held_out * (fitted.provenance is Provenance.HELD_OUT)}The intervals {errors}"

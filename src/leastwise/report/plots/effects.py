@@ -1,0 +1,93 @@
+"""Effect plots: the fitted curve or means with a band, over the partial residuals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
+
+from leastwise.diagnostics.binned_scatter import BinnedScatter
+from leastwise.diagnostics.effect_curves import MOST_CURVES, Curve
+from leastwise.diagnostics.plot_data import PlotData, spots_of
+from leastwise.formula.syntax import Node
+from leastwise.model.provenance import Provenance
+from leastwise.model.scales import log_base
+from leastwise.report.plots import canvas
+from leastwise.report.plots.canvas import GROUP_COLOURS, ORANGE
+
+
+def effects_figure(data: PlotData, ax: Axes | None = None) -> Figure:
+    fitted, curves = data.fitted, data.curves
+    if not curves:
+        return canvas.message("The model has no terms.", ax)
+    count, across = len(curves), 2 if len(curves) in (2, 4) else 3
+    title = "Fitted values and 95% intervals"
+    title += "" if all(curve.is_whole for curve in curves) else ", other columns held fixed"
+    title += f" (the {count} strongest)" * (count == MOST_CURVES)
+    caution = "A search chose these terms, so the intervals are too narrow." * (
+        fitted.provenance is Provenance.SEARCHED
+    )
+    size = (6, 4) if count == 1 else (4, 3.2) if across == 2 else (3, 2.7)
+    figure, all_axes = canvas.panels(count, across, size, title * (count > 1), ax)
+    panels = iter(data.panels.get("effects", ()))
+    for place, (axes, curve) in enumerate(zip(all_axes, curves, strict=True)):
+        if place:
+            axes.sharey(all_axes[0])
+        _draw(axes, curve, [panel.binned for _, panel in zip(curve.band[0], panels, strict=False)])
+        canvas.name(axes, curve.x.predictor.name, title=title * (count == 1))
+    for axes in all_axes:
+        axes.autoscale(axis="y")
+    response = _label_response(all_axes[0], fitted.formula.response)
+    for axes in all_axes[::across]:
+        axes.set_ylabel(canvas.fitting(response), **canvas.as_typed())
+    if caution and count > 1:
+        figure.supxlabel(caution, color=canvas.GREY, fontsize=8)
+    elif caution:
+        all_axes[0].set_title(f"{title}\n{caution}", loc="left", **canvas.as_typed(10))
+    return figure
+
+
+def _draw(axes: Axes, curve: Curve, scatters: Sequence[BinnedScatter]) -> None:
+    """A saved model has no scatters."""
+    predictor, by = curve.x.predictor, curve.by
+    for group, (middle, low, high) in enumerate(curve.band.swapaxes(0, 1)):
+        colour = GROUP_COLOURS[group] if by else ORANGE
+        label, x = canvas.fitting(by.predictor.label(by.values[group]), 20) if by else None, spots_of(curve, group)
+        seen = scatters[group] if scatters else None
+        if seen and by:
+            canvas.points(axes, seen, colour, 12, 0.45)
+        elif seen:
+            canvas.scatter(axes, seen, smooth=False, size=12)
+        if predictor.is_discrete:
+            axes.vlines(x, low, high, color=colour, linewidth=2.2, zorder=3)
+            axes.plot(x, middle, "o", color=colour, markersize=6, markeredgecolor="white", label=label, zorder=4)
+            continue
+        if seen and by and len(seen.x) > 1:  # a group's line ends where its rows do
+            near = slice(max(np.searchsorted(x, seen.x.min()) - 1, 0), np.searchsorted(x, seen.x.max()) + 1)
+            x, middle, low, high = x[near], middle[near], low[near], high[near]
+        axes.fill_between(x, low, high, color=colour, alpha=0.22, linewidth=0, zorder=2)
+        axes.plot(x, middle, color=colour, linewidth=1.6, label=label, zorder=3)
+    if predictor.is_discrete:
+        canvas.level_ticks(axes, "x", [predictor.label(value) for value in curve.x.values], 24)
+        axes.set_xlim(-0.6, len(curve.x.values) - 0.4)
+    canvas.date_ticks(axes, "x", predictor.of)
+    if np.isnan(curve.band[0]).all():
+        canvas.say(axes, "The fit cannot separate this\nfrom the other columns.", keep_axes=True)
+    elif by:
+        legend = axes.legend(framealpha=0.8, edgecolor="none", title=canvas.fitting(by.predictor.name, 24))
+        for text in (legend.get_title(), *legend.get_texts()):
+            text.set(**canvas.as_typed(8))
+
+
+def _label_response(axes: Axes, response: Node) -> str:
+    """A logged column's ticks are in its own units. Gives the axis's name."""
+    base, node = log_base(response), response.bare
+    if not base or node.value == "log1p" or node.arguments[0].kind != "name":
+        return response.title
+    low, high = base ** np.array(axes.get_ylim())
+    steps = (1, 2, 5) if high < 300 * low else (1,)
+    locator = MaxNLocator(6, steps=[1, 2, 5, 10]) if high < 8 * low else LogLocator(subs=steps, numticks=9)
+    ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+    axes.set_yticks(np.log(ticks) / np.log(base), [f"{tick:.7g}" for tick in ticks])
+    return f"{node.arguments[0].title} (log scale)"

@@ -1,0 +1,204 @@
+"""A model's main findings as plain sentences, in the data's units."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from leastwise.data.types import MOMENTS, SECONDS
+from leastwise.diagnostics.effect_curves import by_strength, landmarks, partner_of, terms_using
+from leastwise.errors import counted, listed
+from leastwise.formula.syntax import Node
+from leastwise.inference.coefficients import wald_p_value
+from leastwise.inference.marginal_means import as_percent
+from leastwise.inference.predictors import Predictor
+from leastwise.inference.reference_grid import Margin, ReferenceGrid
+from leastwise.model.fitted import Fitted
+from leastwise.model.goodness import glance
+from leastwise.model.provenance import Provenance
+from leastwise.model.scales import log_base
+from leastwise.numerics.arrays import Floats
+from leastwise.numerics.distributions import t_critical
+from leastwise.numerics.studentised_range import tukey_critical
+from leastwise.report.blocks import Block, NoteList, Paragraph, number
+from leastwise.selection.post_selection import Findings
+
+_MOST_STATED, _ALWAYS_STATED, _MOST_LEVELS = 5, 3, 4
+_CLEAR = 0.05
+_PERIODS = {"year": 365.25 * 86400, "day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+def finding_blocks(fitted: Fitted, findings: Findings | None = None) -> list[Block]:
+    """After a search on the same rows, every test and interval is from the findings, and without them there is none."""
+    grid, searched = ReferenceGrid.of(fitted), fitted.provenance is Provenance.SEARCHED
+    narrator = _Narrator(grid, searched, findings if searched else None)
+    names = by_strength(grid)
+    p_values = {name: narrator.p_value(places) for name, places in terms_using(fitted).items()}
+    unclear = [name for name in names if p_values[name] >= _CLEAR and len(names) > _ALWAYS_STATED]
+    stated = [name for name in names if name not in unclear]
+    sentences = [narrator.about(grid.predictors[name], p_values[name]) for name in stated[:_MOST_STATED]]
+    if rest := stated[_MOST_STATED:]:
+        sentences.append(f"The model also holds {listed(rest)}, which explain{'s' * (len(rest) == 1)} less.")
+    if unclear:
+        sentences.append(f"There is no clear link with {listed(unclear)}, which does not prove that there is none.")
+    return [Paragraph(narrator.overview(len(names))), NoteList(sentences, "")]
+
+
+@dataclass(frozen=True)
+class _Narrator:
+    grid: ReferenceGrid
+    searched: bool
+    findings: Findings | None
+
+    @property
+    def _base(self) -> float | None:
+        """Of a logged response, whose changes are told as percentages."""
+        response = self.grid.fitted.formula.response
+        return None if response.bare.calls("log1p") else log_base(response)
+
+    @property
+    def _response(self) -> str:
+        response = self.grid.fitted.formula.response
+        return response.bare.arguments[0].title if self._base else response.title
+
+    def overview(self, columns: int) -> str:
+        fitted = self.grid.fitted
+        of, absorbed = glance(fitted), getattr(fitted, "absorbed_names", ())
+        if not (of["df_residual"] and np.isfinite(of["r_squared"]) and columns):
+            return f"The model of {self._response} rests on {counted(fitted.n, 'row')}."
+        parts = [f"accounts for {of['r_squared']:.0%} of the variation in {fitted.formula.response.title}"]
+        parts = parts if fitted.formula.intercept else []
+        if not fitted.reduction.weighted:
+            parts.append(f"typically misses a row by about {self._amounts(np.array([of['sigma']]))[0]}")
+        held = ["the model's other columns"] * (columns > 1) + list(absorbed)
+        sentences = [f"On {counted(fitted.n, 'row')}, the model {listed(parts)}."] if parts else []
+        sentences += [f"Each finding compares rows that are alike in {listed(held)}."] if held else []
+        with_intervals = self.findings or not self.searched
+        return " ".join(sentences + ["The ranges in brackets are 95% intervals."] * bool(with_intervals))
+
+    def p_value(self, places: list[int]) -> float:
+        """That a column matters through any of its terms."""
+        fitted = self.grid.fitted
+        if not self.searched:
+            return wald_p_value(
+                fitted, np.isin(fitted.design.owner[fitted.regression.kept], places), fitted.uncertainty
+            )
+        tests = (
+            dict(zip(self.findings.tests["term"], self.findings.tests["p_value"], strict=True)) if self.findings else {}
+        )
+        labels = [fitted.formula.labels[place] for place in places]
+        return float(min((tests[label] for label in labels if label in tests), default=np.nan))
+
+    def about(self, predictor: Predictor, p_value: float) -> str:
+        fitted = self.grid.fitted
+        terms = [fitted.formula.terms[place] for place in terms_using(fitted)[predictor.name]]
+        twins = [
+            twin for term in terms for twin in (self.findings.twins if self.findings else {}).get(":".join(term), ())
+        ]
+        # The search's intervals are for coefficients, so they give a change only where it is one coefficient's.
+        alone = len(terms) == len(terms[0]) == 1 and terms[0][0] not in fitted.design.widths
+        by = partner_of(self.grid, predictor)
+        sentences = []
+        for value in (by.values if by else [None]) if alone or not self.findings else []:
+            group = [Margin(by.predictor, np.array([value]))] if by else []
+            if clauses := list(self._clauses(predictor, group)):
+                where = (
+                    f"Where {by.predictor.name} is {by.predictor.label(value)}, " if by and value is not None else ""
+                )
+                sentences.append(f"{where}{self._response} is {listed(clauses)}.")
+        if not sentences:
+            verdict = "is linked with" if p_value < _CLEAR else "has no clear link with"
+            sentences = [f"{self._response} {verdict} {predictor.name}; the plot below shows the fitted pattern."]
+            if np.isnan(p_value):
+                sentences = [f"The model cannot say how {self._response} changes with {predictor.name} alone."]
+        return " ".join(sentences + [f"The data can hardly tell it from {listed(twins, 3)}."] * bool(twins))
+
+    def _clauses(self, predictor: Predictor, group: list[Margin]) -> Iterator[str]:
+        for start, end, words in self._comparisons(predictor, group):
+            ends = self.grid.forms([Margin(predictor, np.array([start, end])), *group])
+            change = self._change(ends[:, 1:] - ends[:, :1], len(predictor.levels))
+            if np.isfinite(change[0]):
+                yield f"{self._told(change)} {words}"
+
+    def _comparisons(self, predictor: Predictor, group: list[Margin]) -> list[tuple[float, float, str]]:
+        """Pairs of values worth comparing, and the words for each."""
+        name = predictor.name
+        if predictor.is_discrete:
+            values = predictor.shown
+            pairs = [(values[0], value) for value in values[1:]]
+            if len(values) > _MOST_LEVELS:
+                means = self.grid.estimates(self.grid.forms([Margin(predictor, values), *group]))[0]
+                if self.findings or np.isfinite(means).sum() < 2:
+                    return []
+                low, high = values[np.nanargmin(means)], values[np.nanargmax(means)]
+                extremes = f"for {predictor.label(high)} than for {predictor.label(low)}"
+                return [(low, high, f"{extremes}, the highest and lowest of the {len(values)} values of {name}")]
+            return [
+                (a, b, f"for {'' if at else f'{name} '}{predictor.label(b)} than for {predictor.label(a)}")
+                for at, (a, b) in enumerate(pairs)
+            ]
+        spread = predictor.spread
+        if spread is None or not spread.sd:
+            return []
+        users = [node for node in self.grid.fitted.formula.variables.values() if name in node.columns]
+        if all(node.kind == "name" or (node.calls("scale") and node.arguments[0].kind == "name") for node in users):
+            step, words = _step(predictor)
+            return [(spread.mean, spread.mean + step, words)]
+        if all(map(_is_logged_column, users)):
+            ratio, words = (
+                (2, f"each doubling of {name}") if spread.high > 4 * spread.low else (1.1, f"each 10% more {name}")
+            )
+            return [(spread.mean, ratio * spread.mean, f"for {words}")]
+        return [
+            (a, b, f"at {'' if at else f'{name} '}{predictor.label(b)} than at {predictor.label(a)}")
+            for at, (a, b) in enumerate(pairwise(landmarks(predictor)))
+        ]
+
+    def _change(self, form: Floats, levels: int) -> Floats:
+        """An estimate and its interval."""
+        fitted = self.grid.fitted
+        if self.findings:
+            first, table = int(fitted.formula.intercept), self.findings.estimates
+            (places,) = np.nonzero(np.abs(form[first:-1, 0]) > 0)
+            if len(places) != 1:
+                return np.full(3, np.nan)
+            values = form[first + places[0], 0] * np.array(
+                [table[key][places[0]] for key in ("adjusted", "conf_low", "conf_high")]
+            )
+            return np.append(values[0], np.sort(values[1:]))
+        (estimate,), (error,) = self.grid.estimates(form)
+        df = fitted.uncertainty.df
+        # The two extremes of many levels were picked from all their pairs.
+        reach = tukey_critical(0.95, levels, df) if levels > _MOST_LEVELS else t_critical(0.95, df)
+        change: Floats = estimate + np.array([0, -reach, reach]) * error
+        return np.append(estimate, [np.nan] * 2) if self.searched else change
+
+    def _amounts(self, changes: Floats) -> list[str]:
+        if self._base:
+            return [f"{number(abs(value), 2 if abs(value) < 10 else 3)}%" for value in as_percent(changes, self._base)]
+        return [number(abs(value), 3) for value in changes]
+
+    def _told(self, change: Floats) -> str:
+        (size, low, high), way = self._amounts(change), "higher" if change[0] >= 0 else "lower"
+        if np.isnan(change[1]):
+            return f"{size} {way}"
+        if change[1] < 0 < change[2]:
+            return f"not clearly different ({low} lower to {high} higher)"
+        return f"{size} {way} ({low} to {high})" if change[0] >= 0 else f"{size} {way} ({high} to {low})"
+
+
+def _is_logged_column(node: Node) -> bool:
+    return node.calls("log", "log2", "log10") and node.arguments[0].kind == "name"
+
+
+def _step(predictor: Predictor) -> tuple[float, str]:
+    """A round change that is not large beside the column's spread."""
+    assert predictor.spread is not None
+    name, kind, sd = predictor.name, predictor.of.kind, predictor.spread.sd
+    if kind in SECONDS:
+        period = next((word for word, length in _PERIODS.items() if length <= 2 * sd * SECONDS[kind]), "second")
+        words = f"for each {period} later in {name}" if kind in MOMENTS else f"for each {period} more of {name}"
+        return _PERIODS[period] / SECONDS[kind], words
+    step = 10 ** np.floor(np.log10(2 * sd))
+    return step, f"for each rise of {step:.10g} in {name}"
