@@ -9,5 +9,7 @@ MAGNITUDE = 1e150
 GROUPS = 5_000_000
 FOLDS = 20_000
 
+# What the matrices of one fit may take.
+FIT_BYTES = 3_600_000_000
 # What a result made from a streamed source may hold in memory.
 HELD_BYTES = 500_000_000

@@ -29,12 +29,13 @@ def adjust(
     vcov: str | None = None,
     cluster: Any = None,
     lags: int | None = None,
+    absorb: str | Sequence[str] | None = None,
 ) -> "Adjusted":
     """Estimate the association of the response with the formula's terms, allowing for controls.
 
     Args:
         formula: The response and the terms of interest.
-        data: As for `lm`, like `weights`, `subset`, `na_action`, `vcov`, `cluster` and `lags`.
+        data: As for `lm`, like `weights`, `subset`, `na_action`, `vcov`, `cluster`, `lags` and `absorb`.
         controls: A list of terms, or a formula's right side; `"."` is all the other columns.
         method: `"full"` keeps every control; `"double"` those that explain the response or a term of interest;
             `"single"` those that explain the response. `"auto"` is full while that leaves 20 residual degrees of
@@ -45,7 +46,7 @@ def adjust(
     <Adjusted sex, allowing for 2 controls>
     """
     rows, covariance = choose_rows(open_source(data), weights, subset), Covariance.checked(vcov, cluster, lags)
-    return Adjusted(adjustment_of(formula, rows, controls, method, criterion, na_action, covariance))
+    return Adjusted(adjustment_of(formula, rows.absorbing(absorb), controls, method, criterion, na_action, covariance))
 
 
 class Adjusted(Result):

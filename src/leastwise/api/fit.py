@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from leastwise.algorithms.criteria import SCORES, Criterion
@@ -41,6 +42,7 @@ def lm(
     vcov: str | None = None,
     cluster: Any = None,
     lags: int | None = None,
+    absorb: str | Sequence[str] | None = None,
 ) -> "Fit":
     """Fit a linear model by least squares.
 
@@ -56,12 +58,15 @@ def lm(
             variances; `"HAC"` for Newey and West's, where rows follow one another in time.
         cluster: A column whose groups of rows may have correlated errors, or a list of two.
         lags: With `"HAC"`, over how many rows errors may be correlated; by default Andrews' choice.
+        absorb: Columns whose levels each get an effect that is not shown. One may have millions of levels.
 
     >>> lw.lm("body_mass_g ~ flipper_length_mm + sex", "example:penguins")
     <Fit body_mass_g ~ flipper_length_mm + sex, 333 rows>
     """
     covariance = Covariance.checked(vcov, cluster, lags)
-    return Fit(fit(specify(formula, data, weights, subset, na_action, covariance=covariance)).with_errors())
+    return Fit(
+        fit(specify(formula, data, weights, subset, na_action, covariance=covariance, absorb=absorb)).with_errors()
+    )
 
 
 def load(path: PathLike) -> "Fit":
@@ -133,7 +138,8 @@ class Fit(Effects):
         ['(Intercept)', 'flipper_length_mm', 'sexmale']
         """
         regression = self._fitted.regression
-        return dict(zip(self._fitted.design.names, regression.padded(regression.estimates).tolist(), strict=True))
+        pairs = zip(self._fitted.design.names, regression.padded(regression.estimates).tolist(), strict=True)
+        return dict(islice(pairs, self._fitted.first_shown, None))
 
     @property
     def nobs(self) -> int:
@@ -331,7 +337,7 @@ class Fit(Effects):
         new: Data = None,
         interval: str | None = None,
         level: float = 0.95,
-        original_scale: bool = False,
+        original_scale: bool | str = False,
         *,
         unseen: str = "error",
         keep: Sequence[str] = (),
@@ -344,7 +350,8 @@ class Fit(Effects):
             new: Data of any kind, or a dict of single values.
             interval: `"confidence"` for the mean, or `"prediction"` for one new row of weight 1.
             level: The interval's confidence.
-            original_scale: Undo a logarithm, root or reciprocal of the response, which gives the median.
+            original_scale: Undo a logarithm, root or reciprocal of the response, which gives the median;
+                `"mean"` gives the mean, by Duan's smearing.
             unseen: What a level that the fit never saw gets: `"error"`, `"missing"` for an empty row, or `"average"`
                 for the mean of the levels' effects over the fitted rows.
             keep: Columns of the data to copy to the front.
@@ -377,7 +384,7 @@ class Fit(Effects):
         >>> fit.dfbetas().shape
         (344, 3)
         """
-        task = row_task(self._fitted, ["dfbetas"], self._fitted.design.names)
+        task = row_task(self._fitted, ["dfbetas"], self._fitted.design.names[self._fitted.first_shown :])
         return self._fitted.rows.source.per_row(task, output, lazy)
 
     def acf(self, lags: int | None = None) -> Table:

@@ -11,6 +11,7 @@ import numpy as np
 
 from leastwise.data.columns import Coded
 from leastwise.data.tables import unique_names
+from leastwise.design.absorbed import Absorbed
 from leastwise.design.factors import MISSING
 from leastwise.design.model_frame import Learnt
 from leastwise.design.model_matrix import ONES, RESPONSE, Key, check_width
@@ -40,6 +41,7 @@ class Design:
     marks_gaps: bool
     filled: dict[str, int]  # the numeric variables that have an indicator, with their numbers of gaps
     inputs: dict[str, Any]  # of the data's own columns, as design/inputs.py remembers them
+    absorbed: Absorbed | None = None
 
     def of(self, formula: Formula) -> "Design":
         """The design of a formula that uses some of the same variables."""

@@ -31,6 +31,11 @@ class Grouping(NamedTuple):
         present = np.bincount(factor.codes, minlength=len(factor.labels)) > 0
         return cls((present.cumsum() - 1)[factor.codes], np.array(factor.labels, dtype=object)[present])
 
+    @property
+    def distinct(self) -> "Grouping":
+        """With one row for each label."""
+        return Grouping(np.arange(len(self.labels)), self.labels)
+
     def sums(self, values: Floats) -> Floats:
         """The values have a column for each row, and the sums one for each group."""
         sums = np.empty((len(values), len(self.labels)))
@@ -57,6 +62,17 @@ def united(parts: Sequence[Grouping]) -> Grouping:
     return Grouping(np.concatenate([own[part.codes] for own, part in zip(by_part, parts, strict=True)]), labels)
 
 
+def crossed(groupings: Sequence[Grouping]) -> tuple[tuple[Grouping, ...], Grouping]:
+    """For one grouping or two: the cells that occur, as groupings with a row for each; and the rows by cell."""
+    first, *others = groupings
+    if not others:
+        return (first.distinct,), first
+    (second,) = others
+    pairs = Grouping.of((first.codes * len(second.labels) + second.codes).astype(float))
+    codes = np.divmod(pairs.labels.astype(np.intp), len(second.labels))
+    return (Grouping(codes[0], first.labels), Grouping(codes[1], second.labels)), pairs
+
+
 class Run(NamedTuple):
     """Values that belong to the groups of one column, or to the pairs of groups of two."""
 
@@ -65,13 +81,8 @@ class Run(NamedTuple):
 
     def summed(self) -> "Run":
         """With one entry for each group or pair. A single column's are in the order of its labels."""
-        first, *others = self.groupings
-        if not others:
-            return Run((Grouping(np.arange(len(first.labels)), first.labels),), first.sums(self.values))
-        (second,) = others
-        pairs = Grouping.of((first.codes * len(second.labels) + second.codes).astype(float))
-        codes = np.divmod(pairs.labels.astype(np.intp), len(second.labels))
-        return Run((Grouping(codes[0], first.labels), Grouping(codes[1], second.labels)), pairs.sums(self.values))
+        cells, places = crossed(self.groupings)
+        return Run(cells, places.sums(self.values))
 
     @property
     def cells(self) -> int:
@@ -99,9 +110,14 @@ class GroupSums:
 
     def summed(self) -> Run:
         total = self.joined().summed()
-        if total.values.nbytes > limits.HELD_BYTES:
-            raise DataError(
-                f"There are too many groups of {listed(self.names)} to hold {len(total.values)} sums for each: they "
-                f"take over {limits.HELD_BYTES / 1e9:g} GB. Use wider groups or fewer columns."
-            )
+        check_sums(self.names, *total.values.shape)
         return total
+
+
+def check_sums(names: Sequence[str], columns: int, groups: int) -> None:
+    if 8 * columns * groups > limits.HELD_BYTES:
+        raise DataError(
+            f"There are {groups} groups or more of {listed(names)}. With {columns} sums for each, that takes "
+            f"{8e-9 * columns * groups:.1f} GB, and the limit is {limits.HELD_BYTES / 1e9:g}. Use wider groups or "
+            "fewer columns; a factor among the terms can be absorbed instead."
+        )

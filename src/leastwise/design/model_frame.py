@@ -7,6 +7,7 @@ import numpy as np
 
 from leastwise.data.chunk import Chunk
 from leastwise.data.columns import Column, take
+from leastwise.design.group_sums import Grouping
 from leastwise.numerics.arrays import Floats, Ints
 
 Learnt = dict[str, list[Any]]  # what each call such as scale(x) learnt, by its text
@@ -19,6 +20,7 @@ class ModelFrame:
     weights: Floats | None = None
     marks_gaps: bool = False  # whether the terms' variables may be missing in these rows
     _taken: dict[str, Column] = field(default_factory=dict)
+    _groupings: dict[str, Grouping] = field(default_factory=dict)
 
     @property
     def size(self) -> int:
@@ -39,6 +41,12 @@ class ModelFrame:
     def exact(self, name: str) -> Column:
         values = self.chunk.exact(name)
         return values if self.index is None else take(values, self.index)
+
+    def grouping(self, name: str) -> Grouping:
+        """Of a column that has no gaps in these rows."""
+        if name not in self._groupings:
+            self._groupings[name] = Grouping.of(self.exact(name))
+        return self._groupings[name]
 
     def narrowed(self, places: Ints) -> "ModelFrame":
         index = places if self.index is None else self.index[places]

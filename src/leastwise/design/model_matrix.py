@@ -127,7 +127,7 @@ def check_width(label: str, columns: int) -> None:
     if columns > limits.COLUMNS:
         raise DataError(
             f"The term {label} takes the model to {columns} columns or more, and the limit is {limits.COLUMNS}. "
-            "Leave it out, or pool its rare levels."
+            "Leave it out, pool its rare levels with lump(), or name a factor in absorb= to allow for it unseen."
         )
 
 

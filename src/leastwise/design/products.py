@@ -1,18 +1,42 @@
 """One chunk's cross-products: directly, which is quick, or by QR, which is accurate."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate
 
 import numpy as np
 
+from leastwise import limits
 from leastwise.design.model_matrix import ONES, ColumnGroup, ModelMatrix
+from leastwise.errors import DataError
 from leastwise.numerics.arrays import Floats, triangle
 from leastwise.numerics.cross_products import CrossProducts
 
 # Up to this many cells, multiplying a factor's zeros costs less than summing by group.
 _FEW_CELLS = 12
 _QR_ROWS = 4096
+_MATRICES = 8  # of the size of the cross-products, that a fit holds at its peak
+
+
+def memory_problem(columns: int, rows: int | None = None) -> str:
+    """The end of a sentence, if there is one. A root has no more rows than the data."""
+    need = 8 * _MATRICES * columns * min(columns, rows or columns)
+    fits = need <= limits.FIT_BYTES
+    return "" if fits else f"would need {need / 1e9:.1f} GB of memory, and the limit is {limits.FIT_BYTES / 1e9:g}"
+
+
+def check_memory(keys: Sequence[Hashable], rows: int | None = None) -> None:
+    if problem := memory_problem(len(keys), rows):
+        label, count = Counter(key[0] for key in keys if isinstance(key, tuple)).most_common(1)[0]
+        mend = (
+            f"{label} has {count} of them: to allow for a factor without a column for each level, name it in absorb= "
+            "instead, or pool its rare levels with lump()."
+        )
+        raise DataError(
+            f"A model of {len(keys) - 1} columns or more {problem}. {mend if 2 * count > len(keys) else 'Use fewer.'} "
+            "With more memory, raise leastwise.limits.FIT_BYTES."
+        )
 
 
 def cross_products_of(model_matrix: ModelMatrix, by_qr: bool, edges: Sequence[int]) -> list[CrossProducts]:
@@ -23,6 +47,7 @@ def cross_products_of(model_matrix: ModelMatrix, by_qr: bool, edges: Sequence[in
     dense = numeric + [group for group in split if by_qr or len(group.keys) <= _FEW_CELLS]
     keys = [ONES, *(key for group in dense for key in group.keys)]
     all_keys = keys + [key for group in grouped for key in group.keys]
+    check_memory(all_keys, model_matrix.frame.size if by_qr else None)
     shift = np.zeros(len(all_keys))
     # A median is one of the values, so a constant column becomes exactly zero, and an outlier does no harm.
     stride = model_matrix.frame.size // 64 + 1
@@ -38,7 +63,7 @@ def cross_products_of(model_matrix: ModelMatrix, by_qr: bool, edges: Sequence[in
         for run, span in _overlaps(edges, rows.start, rows.start + block.shape[1]):
             part = block[:, span.start - rows.start : span.stop - rows.start]
             if by_qr:
-                matrices[run] = _extended_root(matrices[run], part)
+                matrices[run] = extended_root(matrices[run], part)
             else:
                 matrices[run][: len(keys), : len(keys)] += part @ part.T
                 if grouped:
@@ -51,7 +76,7 @@ def _overlaps(edges: Sequence[int], begin: int, end: int) -> Iterator[tuple[int,
         yield run, slice(max(edges[run], begin), min(edges[run + 1], end))
 
 
-def _extended_root(root: Floats, block: Floats) -> Floats:
+def extended_root(root: Floats, block: Floats) -> Floats:
     for begin in range(0, block.shape[1], length := max(_QR_ROWS, 4 * len(block))):
         root = triangle(np.hstack((root.T, block[:, begin : begin + length])).T)
     return root

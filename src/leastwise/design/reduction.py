@@ -16,7 +16,7 @@ from leastwise.design.inputs import Inputs
 from leastwise.design.missing import Fill, means_key, refilled
 from leastwise.design.model_frame import Learnt, ModelFrame
 from leastwise.design.model_matrix import ONES, RESPONSE, ModelMatrix, check_width
-from leastwise.design.products import cross_products_of
+from leastwise.design.products import check_memory, cross_products_of
 from leastwise.design.rows import Rows
 from leastwise.design.tally import Tally
 from leastwise.errors import DataError
@@ -45,7 +45,8 @@ class Reduction:
         if self.resolution:
             halves = [self.resolution.get(label, 0) if parts == ("",) else 0 for label, parts in design.keys]
             recorded = np.array(halves) * np.linalg.norm(root.matrix[:, 0])
-        return System(matrix, shift, self.tally.used, intercept, precision, recorded)
+        df, lengths = (design.absorbed.df, design.absorbed.lengths_of(design.keys)) if design.absorbed else (0, None)
+        return System(matrix, shift, self.tally.used, intercept, precision, recorded, df, lengths)
 
     def of(self, formula: Formula) -> "Reduction":
         """The reduction for some of the same terms, on the same rows."""
@@ -130,8 +131,10 @@ class Share:
 
 
 def checked_merge(first: CrossProducts, second: CrossProducts) -> CrossProducts:
-    if first.keys != second.keys and len(keys := {*first.keys, *second.keys}) > limits.COLUMNS + 2:
+    keys = first.keys if first.keys == second.keys else list({*first.keys, *second.keys})
+    if len(keys) > limits.COLUMNS + 2:
         check_width(Counter(key[0] for key in keys if isinstance(key, tuple)).most_common(1)[0][0], len(keys))
+    check_memory(keys, len(first.matrix) + len(second.matrix) if first.is_root else None)
     return first.merge(second)
 
 
@@ -147,6 +150,7 @@ def reduce_rows(formula: Formula, learnt: Learnt, rows: Rows, by_qr: bool = Fals
 
 
 def finish(learnt: Learnt, rows: Rows, share: Share, tally: Tally) -> Reduction:
+    rows.check_none_absorbed()
     crossprod, formula = reduce(checked_merge, share.crossprods.values()), share.formula
     _check_magnitudes(crossprod, formula)
     levels = {name: in_order(ranks) for name, ranks in share.levels.items()}

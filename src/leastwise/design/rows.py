@@ -1,7 +1,7 @@
 """Which rows a model uses, and passes over them."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, Protocol, TypeVar
@@ -16,8 +16,8 @@ from leastwise.data.types import kind_of
 from leastwise.design.evaluation import LEVELS, Evaluator, needs_of
 from leastwise.design.model_frame import ModelFrame
 from leastwise.design.tally import Tally
-from leastwise.errors import DataError
-from leastwise.formula.syntax import Node
+from leastwise.errors import DataError, LeastwiseError, listed
+from leastwise.formula.syntax import Node, column
 from leastwise.formula.terms import Formula
 from leastwise.numerics.arrays import Bools, Floats
 
@@ -97,6 +97,7 @@ class RowFilter:
     conditions: tuple[Condition, ...] = ()
     side: Side | None = None
     columns: dict[str, bool] = field(default_factory=dict)  # those to read, and whether only as a factor's labels
+    absorbed: tuple[str, ...] = ()  # the factors that every fit on these rows allows for
 
     def needing(self, nodes: Iterable[Node], wanted: Iterable[Node] = ()) -> "RowFilter":
         needs, wants, columns = dict(self.needs), dict(self.wants), dict(self.columns)
@@ -112,7 +113,9 @@ class RowFilter:
                 for inner in node.walk():
                     if inner.kind == "name":
                         columns[inner.value] = inner in wrapped and columns.get(inner.value, True)
-        return RowFilter(needs, wants, self.marks_gaps, self.weights, self.conditions, self.side, columns)
+        return RowFilter(
+            needs, wants, self.marks_gaps, self.weights, self.conditions, self.side, columns, self.absorbed
+        )
 
     def request(self, also: Iterable[Values] = (), placed: bool = False) -> Request:
         nodes = [node for condition in self.conditions for node in condition.nodes]
@@ -165,6 +168,11 @@ class RowFilter:
         )
 
 
+def as_labels_of(name: str) -> Node:
+    """A column that is used only to tell groups of rows apart."""
+    return replace(column(name), options={LEVELS: True})
+
+
 def _count(marks: Bools) -> int:
     return int(np.count_nonzero(marks))
 
@@ -204,9 +212,26 @@ class Rows:
         return Rows(self.source, self.row_filter.needing(nodes))
 
     def for_model(self, formula: Formula) -> "Rows":
-        return Rows(
-            self.source, self.row_filter.needing((formula.response, *formula.offsets), formula.variables.values())
+        needed = formula.response, *formula.offsets, *map(as_labels_of, self.row_filter.absorbed)
+        return Rows(self.source, self.row_filter.needing(needed, formula.variables.values()))
+
+    def absorbing(self, names: str | Sequence[str] | None) -> "Rows":
+        if not (names is None or isinstance(names, str | list | tuple)):
+            raise LeastwiseError('absorb takes a column\'s name or a list of them, such as ["firm", "year"].')
+        given = [names] if isinstance(names, str) else names or ()
+        found = tuple(dict.fromkeys(self.source.require(name, "absorb") for name in given))
+        return (
+            self if found == self.row_filter.absorbed else Rows(self.source, replace(self.row_filter, absorbed=found))
         )
+
+    def check_none_absorbed(self) -> None:
+        """For work on parts of the rows, in each of which the levels' effects would have to be found again."""
+        if names := self.row_filter.absorbed:
+            terms = " + ".join(f"factor({column(name).text})" for name in names)
+            raise LeastwiseError(
+                f"Folds and random halves of the rows cannot absorb {listed(names)}. Write {terms} in the formula "
+                "instead, and in a search also in keep=."
+            )
 
     def marking_gaps(self, marks_gaps: bool) -> "Rows":
         same = marks_gaps == self.row_filter.marks_gaps

@@ -45,12 +45,12 @@ def coefficient_table(
 
 def shown(fitted: Fitted, table: Columns) -> Columns:
     """A table of the coefficients, without the intercept if that is part of the absorbed effects."""
-    return table
+    return {name: values[1:] for name, values in table.items()} if fitted.first_shown else table
 
 
 def covariance_table(fitted: Fitted, uncertainty: Uncertainty) -> Columns:
-    names, padded = fitted.design.names, fitted.regression.padded
-    covariance = padded(padded(uncertainty.covariance()).T)
+    first, padded = fitted.first_shown, fitted.regression.padded
+    names, covariance = fitted.design.names[first:], padded(padded(uncertainty.covariance()).T)[first:, first:]
     return {"term": list(names), **dict(zip(unique_names(names, ["term"]), covariance, strict=True))}
 
 
@@ -66,6 +66,7 @@ def standardised(fitted: Fitted) -> tuple[Fitted, Floats | None]:
         and formula.intercept
         and not fitted.reduction.weighted
         and not design.filled
+        and not design.absorbed
     ):
         columns = regression.system.matrix[:, regression.kept]
         means = columns[:, 0] @ columns / fitted.n
@@ -88,8 +89,10 @@ def _linearised(fitted: Fitted, texts: Sequence[str], linear: bool) -> tuple[Flo
         raise LeastwiseError("Give at least one combination of coefficients, such as 'a + 2*b' or 'a = b'.")
     regression, names = fitted.regression, fitted.design.names
     estimates = dict(zip(names, regression.padded(regression.estimates).tolist(), strict=True))
-    found = [tangent_of(text, estimates, linear) for text in texts]
-    return np.array([each.gradient[regression.kept] for each in found]), np.array([each.value for each in found])
+    if fitted.first_shown:
+        del estimates[names[0]]
+    values, gradients, _ = zip(*(tangent_of(text, estimates, linear) for text in texts), strict=True)
+    return np.pad(gradients, ((0, 0), (fitted.first_shown, 0)))[:, regression.kept], np.array(values)
 
 
 def combination_table(fitted: Fitted, texts: Sequence[str], level: float, uncertainty: Uncertainty) -> Columns:

@@ -35,7 +35,7 @@ def on_common_rows(
     if texts := [model for model in models if isinstance(model, str)]:
         if data is None and not fits:
             raise LeastwiseError("Formulas need data: pass it as data=.")
-        rows = fits[0].rows if data is None else choose_rows(open_source(data), weights, subset)
+        rows = fits[0].rows.absorbing(()) if data is None else choose_rows(open_source(data), weights, subset)
         given = [specify_on(text, rows, na_action) for text in texts]
         check_one_response([each.formula for each in given])
         designs = [each.design for each in fits if all(_has(rows, node) for node in each.formula.nodes)]
@@ -88,7 +88,7 @@ def comparison_table(fits: Mapping[str, Fitted], scale: float | None) -> Columns
     check_number("scale", 1 if scale is None else scale, 0, strictly=True)
     glances = [glance(each) for each in fits.values()]
     found = {name: np.array([each[name] for each in glances]) for name in glances[0]}
-    p = np.array([each.regression.p for each in fits.values()])
+    p = found["nobs"] - found["df_residual"]
     return {
         "model": list(fits),
         "df": p,
@@ -101,7 +101,7 @@ def comparison_table(fits: Mapping[str, Fitted], scale: float | None) -> Columns
 
 def nested_table(fits: Sequence[Fitted]) -> Columns:
     for pair in pairwise(fits):
-        smaller, larger = sorted(pair, key=lambda each: each.regression.p)
+        smaller, larger = sorted(pair, key=lambda each: -each.regression.df_residual)
         if not _is_nested(smaller, larger):
             raise LeastwiseError(
                 f"{smaller.formula} is not nested in {larger.formula}, so no F test applies. "
@@ -129,9 +129,13 @@ def _wald_tests(fits: Sequence[Fitted], chosen: Sequence[Covariance], df: Ints) 
         raise LeastwiseError(f"The fits have different errors: {listed(kinds)}. Give them the same vcov and cluster.")
     tests = []
     for pair, count in zip(pairwise(fits), df, strict=True):
-        smaller, larger = sorted(pair, key=lambda each: each.regression.p)
+        smaller, larger = sorted(pair, key=lambda each: -each.regression.df_residual)
+        if set(smaller.absorbed_names) != set(larger.absorbed_names):
+            raise LeastwiseError(
+                "Absorbed effects have no robust test. Absorb the same factors in both, or use classical errors."
+            )
         covariance = chosen[-1] if larger.covariance.is_classical else larger.covariance
-        whole = larger if _contains(larger.formula, smaller.formula) else _union([larger, smaller])
+        whole = larger if _contains(larger, smaller) else _union([larger, smaller])
         if whole is None or _offsets(whole.formula) != _offsets(smaller.formula):
             raise LeastwiseError("With robust errors, the models need the same offsets. Use fit.test() instead.")
         whole = whole if whole.covariance is covariance else replace(whole, covariance=covariance)
@@ -145,16 +149,16 @@ def _wald_tests(fits: Sequence[Fitted], chosen: Sequence[Covariance], df: Ints) 
 
 def _is_nested(smaller: Fitted, larger: Fitted) -> bool:
     """By the terms if they settle it, else by whether the smaller model's columns add to the larger's rank."""
-    if _contains(larger.formula, smaller.formula):
+    if _contains(larger, smaller):
         return True
     union = _union([larger, smaller])
-    return union is not None and union.regression.p == larger.regression.p
+    return union is not None and union.regression.df_residual == larger.regression.df_residual
 
 
 def _variance_of_union(fits: Sequence[Fitted]) -> float:
     """Cp's scale. Where the union of the terms gives none, the least of the models' own."""
     for each in fits:
-        if all(_contains(each.formula, other.formula) for other in fits):
+        if all(_contains(each, other) for other in fits):
             return each.regression.variance
     union = _union(sorted(fits, key=lambda each: each.held_rows is None))
     if union is not None and union.regression.df_residual:
@@ -166,8 +170,10 @@ def _offsets(formula: Formula) -> list[str]:
     return sorted(offset.arguments[0].text for offset in formula.offsets)
 
 
-def _contains(large: Formula, small: Formula) -> bool:
+def _contains(larger: Fitted, smaller: Fitted) -> bool:
+    large, small = larger.formula, smaller.formula
     contained = set(map(frozenset, small.terms)) <= set(map(frozenset, large.terms))
+    contained &= set(smaller.absorbed_names) <= set(larger.absorbed_names)
     return contained and large.intercept >= small.intercept and _offsets(large) == _offsets(small)
 
 
@@ -185,12 +191,13 @@ def _union(fits: Sequence[Fitted]) -> Fitted | None:
         union = expand(
             f"{first.formula.response.text} ~ {' + '.join([str(int(intercept)), *terms])}", first.rows.source.names
         )
+        rows = first.rows.absorbing([name for each in fits for name in each.absorbed_names])
     except FormulaError:
         return None
     union = replace(
         union, variables=union.variables | {name: node for each in formulas for name, node in each.variables.items()}
     )
-    rows = first.rows.marking_gaps(True) if any(each.design.gaps for each in fits) else first.rows
+    rows = rows.marking_gaps(True) if any(each.design.gaps for each in fits) else rows
     rows = rows.needing(() if first.design.marks_gaps else first.formula.nodes)
     both = fit_unrefined(Specification(union, rows.for_model(union)))
     return both if both.n == first.n else None

@@ -43,7 +43,7 @@ class FittedRegion:
         names = list({tuple(design.formula.variables[name].columns): name for name in reversed(labels)}.values())
         keys, count = [ONES, *((name, ("",)) for name in names)], len(names)
         factor = triangle(root.columns(keys))
-        if not names or len(factor) <= count or n <= count + 1:
+        if design.absorbed or not names or len(factor) <= count or n <= count + 1:
             return cls(design, [], np.zeros(0), np.zeros((0, 0)), np.inf)
         centre, spread = root.shift_of(keys)[1:] + factor[0, 1:] / factor[0, 0], factor[1:, 1:] / abs(factor[0, 0])
         ends = np.array([design.ranges.get(name, (-np.inf, np.inf)) for name in names], dtype=float)

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
+from leastwise.design import within
 from leastwise.design.contrasts import Design
-from leastwise.design.model_frame import ModelFrame
+from leastwise.design.model_frame import Learnt, ModelFrame
 from leastwise.design.model_matrix import Key, ModelMatrix
 from leastwise.design.reduction import Reduction, reduce_rows
 from leastwise.design.rows import Rows
@@ -73,6 +74,22 @@ class Fitted:
         return self.reduction.tally.used
 
     @property
+    def absorbed_names(self) -> tuple[str, ...]:
+        return self.design.absorbed.names if self.design.absorbed else ()
+
+    @property
+    def first_shown(self) -> int:
+        """The intercept is not shown where it is part of the absorbed effects."""
+        return int(self.design.absorbed is not None)
+
+    @cached_property
+    def smear(self) -> Floats:
+        """A few points, above their weights, that stand for the residuals' distribution."""
+        from leastwise.model.residuals import residual_quadrature  # which needs Fitted
+
+        return residual_quadrature(self)
+
+    @property
     def rows(self) -> Rows:
         if self.held_rows is None:
             raise DataError(
@@ -88,7 +105,7 @@ class Fitted:
     @property
     def spelling(self) -> Spelling | None:
         """How the data spelt the model's columns, so that a file of new rows is not guessed afresh."""
-        columns = {name for node in self.formula.nodes for name in node.columns}
+        columns = {name for node in self.formula.nodes for name in node.columns} | {*self.absorbed_names}
         return self.held_rows.source.spelling(columns) if self.held_rows else self.saved_spelling
 
     def submodel(self, formula: Formula) -> "Fitted":
@@ -100,6 +117,8 @@ class Fitted:
         """With the estimates refined, if they need it and the rows are at hand."""
         regression = self.regression
         if not self.reduction.by_qr or self.held_rows is None or not regression.p or _is_benign(regression):
+            return self
+        if self.design.absorbed:  # the rows' own columns would not give this model's gradient
             return self
         keys = [self.design.keys[place] for place in (*regression.kept, -1)]
 
@@ -118,14 +137,8 @@ def fit_unrefined(specification: Specification) -> Fitted:
     if specification.undecided:
         return _fit_undecided(specification)
     formula, rows = specification.formula, specification.rows
-    learnt = learn(formula.nodes, rows)
-    source = rows.source
-    few_rows = source.size is not None and source.size <= max(_FEW_ROWS, len(formula.terms))
-    for by_qr in (few_rows, True):
-        reduction = reduce_rows(formula, learnt, rows, by_qr)
-        regression = reduction.system().solve()
-        if by_qr or is_trusted(reduction.design, regression) or _aliasing_holds(reduction.design, regression, rows):
-            break
+    source, solved = rows.source, _solved_within if rows.row_filter.absorbed else _solved
+    reduction, regression = solved(formula, learn(formula.nodes, rows), rows)
     if resolution := resolution_of_copies(reduction.design, regression, rows):
         reduction = replace(reduction, resolution=resolution)
         regression = reduction.system().solve()
@@ -133,6 +146,24 @@ def fit_unrefined(specification: Specification) -> Fitted:
     if any(condition.nodes for condition in rows.row_filter.conditions) and not reduction.tally.excluded:
         notes["The subset holds for every row. If it should not, check the spelling of its values."] = Kind.ROWS
     return Fitted(reduction, regression, rows, notes, source.pandas, covariance=specification.covariance)
+
+
+def _solved(formula: Formula, learnt: Learnt, rows: Rows) -> tuple[Reduction, Regression]:
+    size = rows.source.size
+    for by_qr in (size is not None and size <= max(_FEW_ROWS, len(formula.terms)), True):
+        reduction = reduce_rows(formula, learnt, rows, by_qr)
+        regression = reduction.system().solve()
+        if by_qr or is_trusted(reduction.design, regression) or _aliasing_holds(reduction.design, regression, rows):
+            break
+    return reduction, regression
+
+
+def _solved_within(formula: Formula, learnt: Learnt, rows: Rows) -> tuple[Reduction, Regression]:
+    reduction = within.reduce_within(replace(formula, intercept=True), learnt, rows)
+    if not is_trusted(reduction.design, regression := reduction.system().solve()):
+        reduction = within.by_qr(reduction, rows)
+        regression = reduction.system().solve()
+    return reduction, regression
 
 
 def _fit_undecided(specification: Specification) -> Fitted:

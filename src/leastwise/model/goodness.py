@@ -12,10 +12,11 @@ from leastwise.numerics.distributions import f_test
 def glance(fitted: Fitted, uncertainty: Uncertainty | None = None) -> dict[str, float]:
     """F is the classical test, unless other errors are given."""
     regression, n = fitted.regression, fitted.n
-    p, left, rss = regression.p, regression.df_residual, regression.rss
-    df = p - fitted.formula.intercept
+    left, rss, absorbed = regression.df_residual, regression.rss, fitted.design.absorbed
+    p, df = n - left, regression.p - fitted.formula.intercept
     explained = np.nan if regression.is_flat else regression.explained
-    total = explained + rss
+    total = (absorbed.total or np.nan) if absorbed else explained + rss
+    r_squared, null_df = max(1 - rss / total, 0) if absorbed else explained / total, n - fitted.formula.intercept
     statistic, p_value = f_test(explained, df, rss, left)
     if uncertainty is not None and uncertainty.meat is not None:
         slopes = np.eye(regression.p)[int(fitted.formula.intercept) :]
@@ -23,8 +24,8 @@ def glance(fitted: Fitted, uncertainty: Uncertainty | None = None) -> dict[str, 
     log_lik = (fitted.reduction.tally.log_weights - n * (np.log(2 * np.pi * rss / n) + 1)) / 2 if left else np.nan
     aic = 2 * (p + 1) - 2 * log_lik
     return {
-        "r_squared": explained / total,
-        "adj_r_squared": 1 - regression.variance * (df + left) / total if df else explained * 0,
+        "r_squared": r_squared,
+        "adj_r_squared": 1 - regression.variance * null_df / total if left < null_df else r_squared * 0,
         "sigma": float(np.sqrt(regression.variance)),
         "statistic": float(statistic),
         "p_value": float(p_value),
@@ -36,6 +37,7 @@ def glance(fitted: Fitted, uncertainty: Uncertainty | None = None) -> dict[str, 
         "deviance": rss,
         "df_residual": left,
         "nobs": n,
+        **({"within_r_squared": explained / (explained + rss)} if absorbed else {}),
     }
 
 
@@ -44,4 +46,5 @@ def extract_aic(fitted: Fitted, k: float, scale: float | None) -> tuple[int, flo
     check_number("scale", scale or 0, 0)
     regression, n = fitted.regression, fitted.n
     misfit = regression.rss / scale - n if scale else n * np.log(regression.rss / n)
-    return regression.p, float(misfit + k * regression.p)
+    p = n - regression.df_residual
+    return p, float(misfit + k * p)

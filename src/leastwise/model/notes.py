@@ -9,7 +9,7 @@ import numpy as np
 from leastwise.data.tables import Columns
 from leastwise.design.conforming import unit_of
 from leastwise.design.contrasts import Design
-from leastwise.errors import listed
+from leastwise.errors import counted, listed
 from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted
 
@@ -19,7 +19,14 @@ _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 
 
 def data_notes(fitted: Fitted) -> list[str]:
-    return [*fitted.notes, *fitted.reduction.tally.notes(), *_gap_notes(fitted.design), *_level_notes(fitted.design)]
+    design = fitted.design
+    return [
+        *fitted.notes,
+        *fitted.reduction.tally.notes(),
+        *_gap_notes(design),
+        *_level_notes(design),
+        *_absorbed_notes(design),
+    ]
 
 
 def notes_on(fitted: Fitted) -> list[str]:
@@ -34,7 +41,7 @@ def coefficient_notes(fitted: Fitted) -> list[str]:
         notes.append(
             f"No estimate for {listed(aliased, 20 if len(aliased) <= 20 else 8)}: "
             f"{'it is' if len(aliased) == 1 else 'each is'} aliased, being constant, an empty cell, or a "
-            "combination of earlier columns."
+            f"combination of earlier columns{' and the absorbed effects' * bool(design.absorbed)}."
         )
     return notes
 
@@ -57,6 +64,13 @@ def model_notes(fitted: Fitted) -> list[str]:
             "nothing. Check whether a term was computed from the response."
         )
     return notes
+
+
+def _absorbed_notes(design: Design) -> list[str]:
+    if design.absorbed is None:
+        return []
+    factors = listed(f"{name} ({counted(size, 'level')})" for name, size in design.absorbed.sizes.items())
+    return [f"The effects of {factors} are absorbed: allowed for, and not shown."]
 
 
 def _gap_notes(design: Design) -> list[str]:

@@ -10,27 +10,31 @@ from typing import Any
 import numpy as np
 
 from leastwise.data.chunk import BadRow, Chunk
-from leastwise.data.columns import Coded, Column, gaps_in
+from leastwise.data.columns import Coded, Column, as_factor, gaps_in, take
 from leastwise.data.source import Output, RowTask, Source
 from leastwise.data.tables import Columns, Table
+from leastwise.design.absorbed import AVERAGE, Absorbed
 from leastwise.design.conforming import conformed, unit_of
 from leastwise.design.contrasts import Design
 from leastwise.design.evaluation import Evaluator
+from leastwise.design.group_sums import texts_of
+from leastwise.design.holding import rows_held
 from leastwise.design.model_frame import ModelFrame
-from leastwise.design.model_matrix import ModelMatrix
-from leastwise.design.rows import RowFilter
+from leastwise.design.model_matrix import RESPONSE, ModelMatrix
+from leastwise.design.rows import RowFilter, as_labels_of
 from leastwise.errors import DataError, LeastwiseError, check_choice, counted, listed, suggestion
 from leastwise.formula.syntax import Node
 from leastwise.model.covariance import Uncertainty
 from leastwise.model.extrapolation import COMBINATION, FittedRegion, Outlier
 from leastwise.model.fitted import Fitted
-from leastwise.model.scales import undone
+from leastwise.model.scales import is_undoable, smeared, undone
 from leastwise.model.unseen import averaged, nearest_determined
-from leastwise.numerics.arrays import Bools, Floats
+from leastwise.numerics.arrays import Bools, Floats, Ints
 from leastwise.numerics.distributions import t_critical
 from leastwise.numerics.regression import Regression
 
 UNSEEN = ("error", "missing", "average")
+_SUGGESTED = 10_000  # levels, among which the nearest to an unseen one is looked for
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Question:
 
     interval: str | None = None
     level: float = 0.95
-    original_scale: bool = False
+    original_scale: bool | str = False
     unseen: str = "error"
     keep: Sequence[str] = ()
 
@@ -82,6 +86,13 @@ def _predictor(fitted: Fitted, new: Source | None, question: Question, lazy: boo
         check_choice("interval", question.interval, ("confidence", "prediction"))
     if taken := [name for name in question.keep if name in question.names]:
         raise LeastwiseError(f"The predictions have their own column {taken[0]!r}. Rename the one to keep.")
+    if isinstance(question.original_scale, str):
+        check_choice("original_scale", question.original_scale, ("mean", "median"))
+    if question.interval == "confidence" and fitted.absorbed_names and not fitted.covariance.is_classical:
+        raise LeastwiseError(
+            "An absorbed level's own effect has no robust error, so these predictions have no confidence interval. "
+            "Use slopes(), contrasts() or estimate() for the terms' effects, or fit with classical errors."
+        )
     if question.original_scale:
         undone(formula.response, np.zeros((1, 0)))
     if question.interval == "prediction" and fitted.reduction.weighted:
@@ -90,12 +101,14 @@ def _predictor(fitted: Fitted, new: Source | None, question: Question, lazy: boo
         )
     # A new row's own error has no robust estimate, so a prediction interval is the classical one.
     uncertainty = fitted.uncertainty if question.interval == "confidence" else Uncertainty.classical(fitted)
+    needed = *formula.offsets, *map(as_labels_of, fitted.absorbed_names)
     return _Predictor(
         fitted.design,
         regression,
-        RowFilter(marks_gaps=fitted.design.marks_gaps).needing(formula.offsets, formula.variables.values()),
+        RowFilter(marks_gaps=fitted.design.marks_gaps).needing(needed, formula.variables.values()),
         question,
         uncertainty,
+        smear=fitted.smear if question.original_scale == "mean" and is_undoable(formula.response) else None,
         reach=t_critical(question.level, uncertainty.df),
         region=None if new is None else FittedRegion.of(fitted),
         rows=None if new is None or new.streamed else new.count(),
@@ -111,6 +124,9 @@ class _Doubts:
     new_gaps: Counter[str] = field(default_factory=Counter)
     undetermined: int = 0
     completed: int = 0
+    unconnected: int = 0
+    meanless: int = 0
+    held: Counter[str] = field(default_factory=Counter)
     outliers: dict[str, Outlier] = field(default_factory=dict)
 
     def merge(self, other: "_Doubts") -> "_Doubts":
@@ -120,6 +136,9 @@ class _Doubts:
             self.new_gaps + other.new_gaps,
             self.undetermined + other.undetermined,
             self.completed + other.completed,
+            self.unconnected + other.unconnected,
+            self.meanless + other.meanless,
+            self.held + other.held,
             self.outliers | outliers,
         )
 
@@ -139,6 +158,16 @@ class _Doubts:
             messages.append(f"No prediction for {counted(self.undetermined, 'row')}: {aliased}. {way_out}")
         if self.completed:
             messages.append(f"For {counted(self.completed, 'row')}, {aliased}, so those columns share their effect.")
+        if self.held:
+            messages.append(
+                f"Values far outside the fitted rows count as if at the edge of them: {rows_of(self.held)}."
+            )
+        if self.unconnected:
+            cause = "no chain of fitted rows connects their absorbed levels"
+            messages.append(f"No prediction for {counted(self.unconnected, 'row')}: {cause}.")
+        if self.meanless:
+            cause = "the residuals reach across zero, where a reciprocal has none. original_scale=True gives the median"
+            messages.append(f"No mean for {counted(self.meanless, 'row')}: {cause}.")
         places = []
         for name, (_, row, value) in sorted(self.outliers.items(), key=lambda item: item[1], reverse=True)[:3]:
             if name == COMBINATION and predictor.region:
@@ -160,6 +189,7 @@ class _Predictor:
     row_filter: RowFilter
     question: Question
     uncertainty: Uncertainty
+    smear: Floats | None
     reach: float  # of an interval, in standard errors
     region: FittedRegion | None  # None for the fit's own input, which may hold rows that it left out for good reason
     rows: int | None  # of the new data, if known
@@ -182,9 +212,17 @@ class _Predictor:
         if frame.size and self.region is None:
             frame = frame.narrowed(self._usable(frame).nonzero()[0])
         values = self._predict(frame, doubts) if frame.size else np.zeros((len(self.question.names), 0))
-        if self.question.original_scale:
-            values = undone(self.design.formula.response, values)
-        return frame.spread(values), doubts
+        return frame.spread(self._on_original_scale(values, doubts) if self.question.original_scale else values), doubts
+
+    def _on_original_scale(self, values: Floats, doubts: _Doubts) -> Floats:
+        """The ends of a prediction interval are quantiles, which need no smearing."""
+        response = self.design.formula.response
+        plain = undone(response, values)
+        if self.smear is not None:
+            count = 1 if self.question.interval == "prediction" else len(values)
+            plain[:count] = smeared(response, values[:count], self.smear)
+            doubts.meanless = int(np.count_nonzero(np.isnan(plain[0]) & ~np.isnan(values[0])))
+        return plain
 
     def _usable(self, frame: ModelFrame) -> Bools:
         """The rows on which no transform fails, nor a level that would be an error in new data."""
@@ -197,6 +235,8 @@ class _Predictor:
             elif node.arguments or node.value in frame.chunk.flawed:
                 finite = np.atleast_2d(np.isfinite(self._numbers(evaluator.value(node), evaluator, node))).all(axis=0)
                 usable &= finite | evaluator.gaps(node)
+        if self.design.absorbed and self.question.unseen == "error":
+            usable &= (self.design.absorbed.places(frame) != AVERAGE).all(axis=0)
         return usable
 
     @staticmethod
@@ -230,19 +270,38 @@ class _Predictor:
                 factor = Coded(codes, [*levels, stranger], range(len(levels) + 1))
             variables[name] = factor
         if doubts.unseen and self.question.unseen == "error":
-            raise self._unseen_error(frame, variables, list(doubts.unseen), int(np.count_nonzero(unseen)))
+            first, levels = variables[name := next(iter(doubts.unseen))], design.levels[name]
+            assert isinstance(first, Coded)
+            raise self._unseen_error(frame, first.labels[-1], levels, first.codes == len(levels), doubts, unseen)
         return variables, unseen, gappy
 
-    def _unseen_error(self, frame: ModelFrame, variables: dict[str, Any], names: list[str], rows: int) -> BadRow:
-        factor, levels = variables[names[0]], self.design.levels[names[0]]
-        hint = suggestion(level := factor.labels[-1], levels)
+    def _unseen_error(
+        self, frame: ModelFrame, level: str, known: list[str], strange: Bools, doubts: _Doubts, unseen: Bools
+    ) -> BadRow:
+        """`strange` marks the rows of the first variable that has such a level, and `unseen` those of all."""
+        names, hint, rows = list(doubts.unseen), suggestion(level, known), int(np.count_nonzero(unseen))
         count = f"{'In all,' if frame.chunk.size == self.rows else 'At least'} {counted(rows, 'row')}"
         return BadRow(
             f"{names[0]} is {level!r} in ",
-            int(frame.rows[(factor.codes == len(levels)).argmax()]),
+            int(frame.rows[strange.argmax()]),
             f", which the fit never saw. {hint} {count} {'has' if rows == 1 else 'have'} an unseen level of "
             f'{listed(names)}. Pass unseen="average" to predict such rows, or unseen="missing" to leave them empty.',
         )
+
+    def _absorbed_places(self, absorbed: Absorbed, frame: ModelFrame, doubts: _Doubts) -> tuple[Ints, Bools]:
+        """Also which rows can have no prediction."""
+        places = absorbed.places(frame)
+        unseen = (places == AVERAGE).any(axis=0)
+        for factor, strange in zip(absorbed.factors, places == AVERAGE, strict=True):
+            if strange.any():
+                doubts.unseen[name := factor.levels.name] = int(np.count_nonzero(strange))
+                if self.question.unseen == "error":
+                    found = as_factor(take(frame.exact(name), strange.nonzero()[0][:1]), frame.chunk.types[name])
+                    known = texts_of(factor.levels.labels[:_SUGGESTED])
+                    raise self._unseen_error(frame, found.labels[found.codes[0]], known, strange, doubts, unseen)
+        unconnected = ~absorbed.determines(places) & ~unseen
+        doubts.unconnected = int(np.count_nonzero(unconnected))
+        return places, unconnected | (unseen & (self.question.unseen != "average"))
 
     def _predict(self, frame: ModelFrame, doubts: _Doubts) -> Floats:
         design, regression, question = self.design, self.regression, self.question
@@ -250,12 +309,18 @@ class _Predictor:
         variables, unseen, gappy = self._variables(evaluator, doubts)
         model_matrix = ModelMatrix.of_values(design.formula, evaluator, variables, response=False)
         doubts.outliers = self.region.outliers(model_matrix) if self.region else {}
+        doubts.held = Counter(rows_held(frame, design.learnt))
         blended, empty = unseen | (gappy & bool(doubts.new_gaps)), unseen & (question.unseen != "average")
-        values = np.empty((len(question.names), frame.size))
+        values, absorbed = np.empty((len(question.names), frame.size)), design.absorbed
+        if absorbed:
+            places, lacking = self._absorbed_places(absorbed, frame, doubts)
+            empty |= lacking
         for span, block in model_matrix.blocks(design.keys[:-1], shift):
             if len(rows := blended[span].nonzero()[0]):
                 block = block.copy()  # the buffer's ones are not written again
                 block[:, rows] = averaged(design, model_matrix, span.start + rows, design.counts) - shift[:-1, None]
+            if absorbed:
+                block = absorbed.within(design.keys[:-1], block, places[:, span])
             if (unknown := ~regression.determines(block) & ~empty[span]).any():
                 answered = unknown & (gappy[span] | (question.unseen == "average"))
                 block = block.copy()
@@ -268,6 +333,7 @@ class _Predictor:
             if question.interval:
                 variance = self.uncertainty.errors(x.T, shifted=True) ** 2
                 variance += regression.variance * (question.interval == "prediction")
+                variance += regression.variance * absorbed.leverage(places[:, span]) if absorbed else 0
                 values[1:, span] += np.outer([-self.reach, self.reach], np.sqrt(variance))
         values[:, empty] = np.nan
-        return values + model_matrix.offset
+        return values + model_matrix.offset + (absorbed.part(RESPONSE, places) if absorbed else 0)

@@ -11,12 +11,15 @@ import numpy as np
 from leastwise.data.chunk import Chunk
 from leastwise.data.source import RowTask
 from leastwise.data.tables import Columns
+from leastwise.design.absorbed import Absorbed
 from leastwise.design.contrasts import Design
+from leastwise.design.group_sums import Grouping, GroupSums, Run
 from leastwise.design.model_frame import ModelFrame
 from leastwise.design.model_matrix import ModelMatrix
 from leastwise.design.rows import RowFilter, Values
 from leastwise.model.fitted import Fitted
-from leastwise.numerics.arrays import Floats, squares
+from leastwise.numerics import quadrature
+from leastwise.numerics.arrays import Floats, Ints, squares
 from leastwise.numerics.passes import viewed
 from leastwise.numerics.quantiles import quantiles
 from leastwise.numerics.regression import Regression
@@ -44,15 +47,25 @@ class FittedRows:
     model_matrix: ModelMatrix
     span: slice  # within the frame
     matrix: Floats  # the model's shifted columns, then the response
+    design: Design
+    places: Ints | None = None  # among the levels of each absorbed factor
+
+    @cached_property
+    def within(self) -> Floats:
+        """The matrix, less what any absorbed factors explain."""
+        if self.design.absorbed is None or self.places is None:
+            return self.matrix
+        return self.design.absorbed.within(self.design.keys, self.matrix, self.places)
 
     @cached_property
     def x(self) -> Floats:
-        return self.regression.estimable_part(self.matrix)
+        return self.regression.estimable_part(self.within)
 
     @cached_property
     def linear(self) -> Floats:
         """The fitted values, less the response's shift and any offset."""
-        return self.regression.shifted @ self.x
+        linear: Floats = self.regression.shifted @ self.x
+        return linear if self.places is None else linear + (self.matrix[-1] - self.within[-1])
 
     @cached_property
     def residuals(self) -> Floats:
@@ -93,6 +106,8 @@ class FittedRows:
     @cached_property
     def hat(self) -> Floats:
         hat = squares(self.basis)
+        if self.design.absorbed and self.places is not None:
+            hat += self.weighted(self.weighted(self.design.absorbed.leverage(self.places)))
         hat[hat > 1 - 1e-10] = 1
         return hat
 
@@ -123,7 +138,7 @@ class FittedRows:
 
     @property
     def cooks(self) -> Floats:
-        return self.standardised**2 * self.hat / self.freedom / self.regression.p
+        return self.standardised**2 * self.hat / self.freedom / (self.regression.p + self.regression.system.absorbed)
 
     @property
     def dffits(self) -> Floats:
@@ -133,7 +148,8 @@ class FittedRows:
     def dfbetas(self) -> Floats:
         spread = self.regression.spread
         directions = spread / np.sqrt(squares(spread, axis=1))[:, None]
-        return self.regression.padded(directions @ (self.basis * (self.studentised / np.sqrt(self.freedom))))
+        dfbetas = self.regression.padded(directions @ (self.basis * (self.studentised / np.sqrt(self.freedom))))
+        return dfbetas if self.places is None else dfbetas[1:]
 
 
 @dataclass(frozen=True)
@@ -146,8 +162,16 @@ class Projector:
     def blocks(self, frame: ModelFrame) -> Iterator[FittedRows]:
         if frame.size:
             model_matrix = ModelMatrix.of(self.design.formula, self.design.learnt, frame)
+            places = self.design.absorbed.places(frame) if self.design.absorbed else None
             for span, matrix in model_matrix.blocks(self.design.keys, self.regression.system.shift):
-                yield FittedRows(self.regression, model_matrix, span, matrix)
+                yield FittedRows(
+                    self.regression,
+                    model_matrix,
+                    span,
+                    matrix,
+                    self.design,
+                    None if places is None else places[:, span],
+                )
 
     def fold(self, task: Callable[[FittedRows], T], merge: Callable[[T, T], T], frame: ModelFrame) -> T:
         return reduce(merge, map(task, self.blocks(frame)))
@@ -197,6 +221,37 @@ def residual_quartiles(fitted: Fitted) -> Floats | None:
     passes = viewed(partial(over_blocks, fitted), lambda block: [block.pearson])
     found: Floats = quantiles(passes, 1, (0, 0.25, 0.5, 0.75, 1))[0]
     return found
+
+
+def absorbed_products(fitted: Fitted, columns: Callable[[FittedRows], Floats]) -> Floats | float:
+    """What absorbed factors explain of some more columns' cross-products, beyond what the model's basis does.
+
+    `columns` gives them weighted, as rows.
+    """
+    if (absorbed := fitted.design.absorbed) is None:
+        return 0.0
+    runs = over_blocks(fitted, partial(_level_sums, absorbed, columns), partial(_merge_each, GroupSums.merge))
+    return absorbed.explained([sums.summed().values for sums in runs])
+
+
+def _level_sums(absorbed: Absorbed, columns: Callable[[FittedRows], Floats], block: FittedRows) -> list[GroupSums]:
+    assert block.places is not None
+    values, groupings = block.weighted(columns(block)), map(Grouping.of, block.places.astype(float))
+    pairs = zip(absorbed.factors, groupings, strict=True)
+    return [GroupSums([factor.levels.name], [Run((own,), values).summed()]) for factor, own in pairs]
+
+
+def _merge_each(merge: Callable[[T, T], T], first: list[T], second: list[T]) -> list[T]:
+    return list(map(merge, first, second))
+
+
+def residual_quadrature(fitted: Fitted) -> Floats:
+    points, weights = over_blocks(fitted, _condensed_residuals, quadrature.merged)
+    return np.array([points, weights / weights.sum()])
+
+
+def _condensed_residuals(block: FittedRows) -> Floats:
+    return quadrature.condensed(block.residuals, block.weighted(np.ones(len(block.residuals))) ** 2)
 
 
 def press(fitted: Fitted) -> float:

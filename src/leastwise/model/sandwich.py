@@ -1,20 +1,22 @@
 """Sandwich covariances: for unequal variances, for clusters, and for rows that follow one another in time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from leastwise.data.chunk import BadRow
-from leastwise.data.columns import gaps_in, take
-from leastwise.design.group_sums import Grouping, GroupSums, Run
+from leastwise.data.columns import gaps_in
+from leastwise.design.group_sums import Grouping, GroupSums, Run, check_sums, crossed
+from leastwise.design.model_frame import ModelFrame
 from leastwise.design.rows import Values
 from leastwise.errors import DataError
 from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted
-from leastwise.model.residuals import FittedRows, over_blocks
-from leastwise.numerics.arrays import Floats, squares, triangle
+from leastwise.model.residuals import FittedRows, Projector, over_blocks
+from leastwise.numerics.arrays import Bools, Floats, squares, triangle
 
 
 def heteroskedastic(fitted: Fitted, choice: Covariance) -> Uncertainty:
@@ -45,21 +47,34 @@ def _few_columns(directions: Floats) -> Floats:
     return triangle(directions.T).T if directions.shape[1] > len(directions) else directions
 
 
-def _clusters_in(cluster: Values, block: FittedRows) -> Grouping:
-    labels = take(cluster.within(block.model_matrix.frame), block.span)
-    if (gaps := gaps_in(labels)).any():
+def _clusters_in(cluster: Values, frame: ModelFrame) -> Grouping:
+    if (gaps := gaps_in(labels := cluster.within(frame))).any():
         advice = ". Fill it in, or leave such rows out with subset=."
-        raise BadRow(f"The cluster ({cluster.name}) is missing in ", int(block.rows[gaps.argmax()]), advice)
-    return Grouping.of(labels)
+        raise BadRow(f"The cluster ({cluster.name}) is missing in ", int(frame.rows[gaps.argmax()]), advice)
+    return frame.grouping(cluster.name) if cluster.columns else Grouping.of(labels)
 
 
-def _cluster_sums(ways: Sequence[Values], terms: Callable[[FittedRows], Floats], block: FittedRows) -> GroupSums:
-    run = Run(tuple(_clusters_in(way, block) for way in ways), terms(block))
-    return GroupSums([way.name for way in ways], [run.summed()])
+def _cluster_sums(
+    projector: Projector, ways: Sequence[Values], terms: Callable[[FittedRows], Floats], frame: ModelFrame
+) -> GroupSums:
+    groupings = tuple(_clusters_in(way, frame) for way in ways)
+    cells, places = crossed(groupings)
+    names, sums = [way.name for way in ways], None
+    for block in projector.blocks(frame):
+        values = terms(block)
+        if sums is None:
+            check_sums(names, len(values), len(places.labels))
+            sums = np.zeros((len(values), len(places.labels)))
+        for total, row in zip(sums, values, strict=True):
+            np.add.at(total, places.codes[block.span], row)
+    assert sums is not None
+    return GroupSums(names, [Run(cells, sums)])
 
 
 def _summed_by(fitted: Fitted, ways: Sequence[Values], terms: Callable[[FittedRows], Floats]) -> Run:
-    total = over_blocks(fitted, partial(_cluster_sums, ways, terms), GroupSums.merge, ways).summed()
+    task = partial(_cluster_sums, Projector(fitted.design, fitted.regression), ways, terms)
+    with np.errstate(all="ignore"):
+        total = fitted.rows.reduce(task, GroupSums.merge, ways).summed()
     for way, grouping in zip(ways, total.groupings, strict=True):
         if len(grouping.labels) < 2:
             raise DataError(f"Clustered errors need at least two clusters, but {way.name} has one value.")
@@ -89,25 +104,70 @@ def clustered(fitted: Fitted, choice: Covariance) -> Uncertainty:
     regression, ways = fitted.regression, choice.ways(fitted)
     cells = _summed_by(fitted, ways, _scores)
     parts = [cells.values] if len(ways) == 1 else [*(way.sums(cells.values) for way in cells.groupings), cells.values]
+    idle = [_sum_to_zero(fitted, sums[-1]) for sums in parts[: len(ways)]]
+    nested = [
+        _nested_in(fitted, way, len(own)) if own.mean() > 0.5 else set() for way, own in zip(ways, idle, strict=True)
+    ]
     meat = np.zeros((regression.p, regression.p))
-    for sign, sums in zip((1, 1, -1), parts, strict=False):
+    for sign, sums, free in zip((1, 1, -1), parts, [*nested, set.intersection(*nested)], strict=False):
         count, scores = sums.shape[1], regression.qr.inverse.T @ sums[:-1]
-        meat += sign * count / (count - 1) * (fitted.n - 1) / regression.df_residual * (scores @ scores.T)
-    blind = np.hstack([_own_effects(fitted, way, sums[-1]) for way, sums in zip(ways, parts, strict=False)])
+        meat += sign * count / (count - 1) * (fitted.n - 1) / _df_without(fitted, free) * (scores @ scores.T)
+    blind: Floats = np.eye(regression.p, int(any(nested)))  # the intercept is the mean of the clusters' own effects
+    for way, own, inside in zip(ways, idle, nested, strict=True):
+        if own.any() and not inside:
+            blind = _few_columns(np.hstack((blind, _own_dummies(fitted, way, own))))
     groups = tuple(len(grouping.labels) for grouping in cells.groupings)
-    return Uncertainty(regression, choice, min(groups) - 1, meat, _few_columns(blind) if blind.size else None, groups)
+    return Uncertainty(regression, choice, min(groups) - 1, meat, blind if blind.size else None, groups)
 
 
-def _own_effects(fitted: Fitted, cluster: Values, residual_sums: Floats) -> Floats:
-    """Where the model has a cluster's own dummy, its residuals sum to zero and show nothing of its shared error."""
-    regression = fitted.regression
-    ones = float(np.linalg.norm(fitted.reduction.root.matrix[:, 0]))
-    suspect = np.abs(residual_sums) < 1e-10 * ones * regression.system.lengths[-1]
-    if not suspect.any():
-        return np.zeros((regression.p, 0))
+def _sum_to_zero(fitted: Fitted, residual_sums: Floats) -> Bools:
+    """Where the model has a cluster's own dummy, its residuals do, and show nothing of the error that they share."""
+    ones = np.linalg.norm(fitted.reduction.root.matrix[:, 0]) / np.sqrt(len(residual_sums))
+    return np.abs(residual_sums) < float(1e-11 * ones * fitted.regression.system.sizes[-1])
+
+
+def _own_dummies(fitted: Fitted, cluster: Values, suspects: Bools) -> Floats:
     totals = sums_by_cluster(fitted, cluster, _totals)
     directions: Floats = totals[:-1] / np.sqrt(totals[-1])
-    return directions[:, squares(directions) > 1 - 1e-8]
+    # Absorbed factors take a share of a dummy, which the basis then lacks.
+    return directions[:, suspects & (squares(directions) > (0.25 if fitted.design.absorbed else 1 - 1e-8))]
+
+
+def _nested_in(fitted: Fitted, cluster: Values, clusters: int) -> set[str]:
+    """The absorbed factors whose levels each lie within one cluster."""
+    nested = {name for name in fitted.absorbed_names if [name] == cluster.columns}
+    sizes = fitted.design.absorbed.sizes if fitted.design.absorbed else {}
+    for name in {name for name, size in sizes.items() if size >= clusters} - nested:
+        with suppress(_Crossed):
+            _check_nested(fitted.rows.reduce(partial(_pairs, name, cluster), GroupSums.merge, [cluster]).summed())
+            nested.add(name)
+    return nested
+
+
+class _Crossed(Exception):
+    """Ends a pass early: a factor that is not nested nearly always shows it in the first rows."""
+
+
+def _check_nested(run: Run) -> None:
+    levels, clusters = run.groupings
+    homes = np.empty(len(levels.labels), dtype=np.intp)
+    homes[levels.codes] = clusters.codes
+    if (homes[levels.codes] != clusters.codes).any():
+        raise _Crossed
+
+
+def _pairs(name: str, cluster: Values, frame: ModelFrame) -> GroupSums:
+    _check_nested(run := Run((frame.grouping(name), _clusters_in(cluster, frame)), np.ones((1, frame.size))))
+    return GroupSums([name, cluster.name], [run.summed()])
+
+
+def _df_without(fitted: Fitted, nested: Collection[str]) -> int:
+    """The residual degrees of freedom, not counting levels that lie within a cluster."""
+    absorbed, regression = fitted.design.absorbed, fitted.regression
+    if absorbed is None:
+        return regression.df_residual
+    counted = sum(size - 1 for name, size in absorbed.sizes.items() if name not in nested)
+    return fitted.n - regression.p - min(counted, absorbed.df)
 
 
 def newey_west(fitted: Fitted, choice: Covariance) -> Uncertainty:

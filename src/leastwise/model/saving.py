@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Hashable
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from leastwise.design.absorbed import Absorbed, AbsorbedFactor, Levels
 from leastwise.design.contrasts import Design
+from leastwise.design.group_sums import texts_of
 from leastwise.design.reduction import Reduction
 from leastwise.design.tally import Tally
 from leastwise.errors import LeastwiseError
@@ -22,6 +25,7 @@ from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted
 from leastwise.model.migration import migrated
 from leastwise.model.provenance import Provenance
+from leastwise.model.scales import is_undoable
 from leastwise.notes import Kind
 from leastwise.numerics.arrays import Floats
 from leastwise.numerics.cross_products import CrossProducts
@@ -41,6 +45,7 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         fitted.formula,
         fitted.regression,
     )
+    has_smear = is_undoable(formula.response) and (fitted.held_rows is not None or "smear" in vars(fitted))
     model = {
         "formula": str(formula),
         "columns": sorted({name for node in formula.nodes for name in node.columns}),
@@ -64,6 +69,8 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "provenance": fitted.provenance,
         "pandas": fitted.pandas,
         "errors": None if fitted.covariance.is_classical else _errors_of(fitted),
+        "absorbed": design.absorbed and _plain_absorbed(design.absorbed),
+        "smear": fitted.smear.tolist() if has_smear else None,
     }
     document = {"format": FORMAT, "version": VERSION, "checksum": _checksum(model), "model": model}
     with write_atomically(path, fitted.input_paths if fitted.held_rows else ()) as draft:
@@ -93,6 +100,41 @@ def _with_errors(fitted: Fitted, saved: dict[str, Any]) -> Fitted:
     return fitted.remembering(uncertainty=found)
 
 
+def _plain_absorbed(absorbed: Absorbed) -> dict[str, Any]:
+    factors = [
+        [
+            each.levels.name,
+            texts_of(each.levels.labels),
+            each.weights.tolist(),
+            each.effects.tolist(),
+            each.ties.tolist(),
+        ]
+        for each in absorbed.factors
+    ]
+    return {
+        "names": absorbed.names,
+        "factors": factors,
+        "keys": list(absorbed.keys),
+        "lengths": absorbed.lengths.tolist(),
+        "total": absorbed.total,
+        "shares": [part.tolist() for part in (absorbed.shares.data, absorbed.shares.indices, absorbed.shares.indptr)],
+        "inverse": absorbed.inverse.tolist(),
+    }
+
+
+def _rebuilt_absorbed(saved: dict[str, Any]) -> Absorbed:
+    from scipy import sparse
+
+    factors = [
+        AbsorbedFactor(Levels(name, np.array(labels, dtype=object)), *map(np.array, tables))
+        for name, labels, *tables in saved["factors"]
+    ]
+    keys: dict[Hashable, int] = {(label, tuple(parts)): place for place, (label, parts) in enumerate(saved["keys"])}
+    inverse = np.array(saved["inverse"] or np.zeros((0, 0)))
+    shares = sparse.csr_array(tuple(saved["shares"]), (len(factors[0].ties), len(inverse)), dtype=float)
+    return Absorbed(tuple(saved["names"]), factors, keys, np.array(saved["lengths"]), saved["total"], shares, inverse)
+
+
 def _signs(regression: Regression) -> Floats:
     """Of the columns of Q, which another machine may choose otherwise."""
     signs: Floats = np.sign(regression.qr.factor.diagonal())[:, None]
@@ -109,9 +151,7 @@ def load(path: str | os.PathLike[str]) -> Fitted:
         if document["format"] == FORMAT and document["version"] > VERSION:
             problem = f"is in format version {document['version']}, from a later leastwise. Upgrade to open it"
         elif document["format"] == FORMAT and document["checksum"] == _checksum(document["model"]):
-            return replace(
-                _rebuilt(migrated(document["model"], document["version"])), loaded_from=(Path(path).expanduser(),)
-            )
+            return _rebuilt(migrated(document["model"], document["version"]), Path(path).expanduser())
         else:
             problem = "is damaged, or was changed after it was saved. Fit and save the model again"
     except OSError as error:
@@ -121,7 +161,7 @@ def load(path: str | os.PathLike[str]) -> Fitted:
     raise LeastwiseError(f"{path} {problem}.")
 
 
-def _rebuilt(model: dict[str, Any]) -> Fitted:
+def _rebuilt(model: dict[str, Any], path: Path) -> Fitted:
     model = {"inputs": {}} | model
     columns = set(model["columns"])
 
@@ -134,8 +174,9 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
     formula = Formula(node(model["response"]), terms, variables, model["intercept"], offsets)
     keys = [(label, tuple(parts)) for label, parts in model["keys"]]
     ranges = {name: (np.array(low)[()], np.array(high)[()]) for name, (low, high) in model["ranges"].items()}
+    absorbed = _rebuilt_absorbed(model["absorbed"]) if model.get("absorbed") else None
     reduction = Reduction(
-        Design(formula, ranges=ranges, **{name: model[name] for name in _PLAIN_PARTS}),
+        Design(formula, ranges=ranges, absorbed=absorbed, **{name: model[name] for name in _PLAIN_PARTS}),
         CrossProducts(keys, np.array(model["shift"], dtype=float), np.array(model["root"], dtype=float), True),
         model["by_qr"],
         model["weighted"],
@@ -149,6 +190,8 @@ def _rebuilt(model: dict[str, Any]) -> Fitted:
     pandas = model["pandas"] and find_spec("pandas") is not None
     notes = {note: Kind(kind) for note, kind in model["notes"]}
     fitted = Fitted(
-        reduction, regression, None, notes, pandas, Provenance(model["provenance"]), saved_spelling=model["spelling"]
+        reduction, regression, None, notes, pandas, Provenance(model["provenance"]), (path,), model["spelling"]
     )
-    return _with_errors(fitted, model["errors"]) if model.get("errors") else fitted
+    fitted = _with_errors(fitted, model["errors"]) if model.get("errors") else fitted
+    known = {"smear": np.array(model["smear"])} if model.get("smear") else {}
+    return fitted.remembering(**known)

@@ -4,7 +4,7 @@ import numpy as np
 
 from leastwise.errors import LeastwiseError
 from leastwise.formula.syntax import Node
-from leastwise.numerics.arrays import Floats
+from leastwise.numerics.arrays import Bools, Floats
 
 _BASES = {"log": np.e, "log2": 2.0, "log10": 10.0, "log1p": np.e}
 
@@ -21,6 +21,28 @@ def undone(response: Node, values: Floats) -> Floats:
     with np.errstate(all="ignore"):
         values = _undone(response, values)
     return np.vstack((values[:1], np.sort(values[1:], axis=0)))
+
+
+def smeared(response: Node, values: Floats, smear: Floats) -> Floats:
+    """As `undone`, averaged over the residuals' distribution: Duan's (1983) estimate of the mean."""
+    with np.errstate(all="ignore"):
+        means = sum(weight * undone(response, values + residual) for residual, weight in smear.T if weight)
+        return np.where(_passes_pole(response, values[0], smear[0]), np.nan, means)
+
+
+def _passes_pole(response: Node, values: Floats, residuals: Floats) -> Bools:
+    """A reciprocal has no mean where the residuals reach across zero. Undoing it is then not monotone."""
+    low, middle, high = (_undone(response, (values + step)[None])[0] for step in (residuals.min(), 0, residuals.max()))
+    passes: Bools = (high - middle) * (middle - low) < 0
+    return passes
+
+
+def is_undoable(response: Node) -> bool:
+    """Whether it is a transform that `undone` knows."""
+    try:
+        return bool(undone(response, np.full((1, 1), 0.3)) != 0.3)
+    except LeastwiseError:
+        return False
 
 
 def _undone(response: Node, values: Floats) -> Floats:

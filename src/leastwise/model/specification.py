@@ -62,10 +62,13 @@ def specify(
     na_action: str = "omit",
     search: bool = False,
     covariance: Covariance = CLASSICAL,
+    absorb: str | Sequence[str] | None = None,
 ) -> Specification:
     if isinstance(data, str) and "~" in data[1:] and not (isinstance(text, str) and "~" in text):
         raise FormulaError("The formula comes first, then the data.")
-    return specify_on(text, choose_rows(open_source(data), weights, subset), na_action, (), search, covariance)
+    return specify_on(
+        text, choose_rows(open_source(data), weights, subset).absorbing(absorb), na_action, (), search, covariance
+    )
 
 
 def specify_on(
@@ -79,7 +82,7 @@ def specify_on(
     """`reserved` names more columns that the dot leaves out."""
     check_choice("na_action", na_action, NA_ACTIONS)
     weights = rows.row_filter.weights.columns if rows.row_filter.weights else []
-    dot = Dot(rows.source, {*weights, *reserved, *covariance.columns}, search)
+    dot = Dot(rows.source, {*weights, *reserved, *covariance.columns, *rows.row_filter.absorbed}, search)
     formula = expand(text, rows.source.names, dot)
     if dot.mixed:
         marked = {

@@ -17,6 +17,8 @@ def updated(fitted: Fitted, change: str, which_rows: str) -> Fitted:
     formula = expand(str(changed(old, change, names)), names)  # again, so that its names are those of its own text
     kept = {name: old.variables[name] for name in formula.variables.keys() & old.variables.keys()}
     formula = replace(formula, variables=formula.variables | kept)  # with what the dot found out about them
+    if fitted.absorbed_names:
+        formula = replace(formula, intercept=True)
     same_target = [node.text for node in (old.response, *old.offsets)] == [
         node.text for node in (formula.response, *formula.offsets)
     ]

@@ -13,6 +13,8 @@ from leastwise.numerics.rank import Decomposition, decompose
 QR_NOISE, CROSS_PRODUCT_NOISE = 1e-13, 1e-6
 # The share of an unshifted column that the data's own rounding may have spoilt.
 _DATA_NOISE = 8 * EPSILON
+# The share of a column that taking off its levels' effects may have spoilt.
+_ABSORBING_NOISE = 1e-10
 _ENOUGH_DF = 20
 
 
@@ -26,20 +28,29 @@ class System:
     intercept: bool
     precision: float
     recorded: Floats | None = None  # how far each column may be out, by the rounding of its last recorded digit
+    absorbed: int = 0  # coefficients that have no columns, since they were taken out of the others
+    unabsorbed: Floats | None = None  # the columns' lengths before that
 
     @cached_property
     def lengths(self) -> Floats:
         return np.sqrt(squares(self.matrix))
 
+    @property
+    def sizes(self) -> Floats:
+        """The lengths that rounding errors are in proportion to."""
+        return self.lengths if self.unabsorbed is None else self.unabsorbed
+
     @cached_property
     def rounding(self) -> Floats:
         rounding: Floats = _DATA_NOISE * (self.lengths + np.abs(self.shift) * self.lengths[0])
+        if self.unabsorbed is not None:
+            rounding += _ABSORBING_NOISE * self.unabsorbed
         rounding[: self.intercept] = 0
         return rounding if self.recorded is None else rounding + self.recorded
 
     @cached_property
     def noise(self) -> Floats:
-        return self.precision * self.lengths + self.rounding
+        return self.precision * self.sizes + self.rounding
 
     @property
     def rss_floor(self) -> float:
@@ -48,8 +59,10 @@ class System:
 
     def only(self, columns: Sequence[int] | Ints, response: int = -1) -> "System":
         places = [*columns, response]
-        recorded = None if self.recorded is None else self.recorded[places]
-        return replace(self, matrix=self.matrix[:, places], shift=self.shift[places], recorded=recorded)
+        recorded, unabsorbed = (None if own is None else own[places] for own in (self.recorded, self.unabsorbed))
+        return replace(
+            self, matrix=self.matrix[:, places], shift=self.shift[places], recorded=recorded, unabsorbed=unabsorbed
+        )
 
     def solve(self) -> "Regression":
         found = decompose(self.matrix[:, :-1], self.matrix[:, -1:], self.noise[:-1])
@@ -73,7 +86,7 @@ class Regression:
 
     @property
     def df_residual(self) -> int:
-        return self.system.n - self.p
+        return self.system.n - self.p - self.system.absorbed
 
     @property
     def has_room(self) -> bool:
@@ -108,7 +121,7 @@ class Regression:
     @cached_property
     def amplification(self) -> float:
         """By how much cross-products would magnify rounding errors, in the coefficients or in RSS."""
-        lengths = self.system.lengths
+        lengths = self.system.sizes
         inflation = squares(self.qr.inverse, axis=1) * lengths[self.kept] ** 2
         return float(inflation.max(initial=lengths[-1] ** 2 / self.rss))
 

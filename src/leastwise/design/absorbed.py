@@ -1,0 +1,209 @@
+"""Factors that are allowed for without a column for each level (Frisch and Waugh, 1933; Lovell, 1963).
+
+Each column of the model is regressed on the factors' dummies, and goes on as its residual plus its mean. So what
+follows sees an ordinary model, whose intercept is that of the average level. The largest factor needs only its levels'
+sums. The others are solved for once it is taken out, which needs its sparse table against them.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from leastwise.design.group_sums import Grouping, Labels, Run, texts_of
+from leastwise.design.model_frame import ModelFrame
+from leastwise.design.model_matrix import RESPONSE
+from leastwise.numerics.arrays import Bools, Floats, Ints, inverse_triangle, squares, upper
+from leastwise.numerics.cross_products import CrossProducts
+
+AVERAGE = -1  # the place of a level that the fit never saw. Each table ends with an entry for it
+_DEPENDENT = 1e-10  # the share of a dummy that the others may leave over by rounding
+_ROUNDING = 1e-13  # the same, of a column's sum of squares
+_CELLS_AT_ONCE = 1 << 21
+
+
+@dataclass(frozen=True)
+class Levels:
+    name: str
+    labels: Labels
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {text: place for place, text in enumerate(texts_of(self.labels))}
+
+    def places(self, grouping: Grouping) -> Ints:
+        if object in (self.labels.dtype, grouping.labels.dtype):
+            found = np.array([self._by_text.get(text, AVERAGE) for text in texts_of(grouping.labels)], dtype=np.intp)
+        else:
+            found = np.minimum(self.labels.searchsorted(grouping.labels), len(self.labels) - 1)
+            found[self.labels[found] != grouping.labels] = AVERAGE
+        return found.take(grouping.codes)
+
+
+@dataclass(frozen=True)
+class AbsorbedFactor:
+    levels: Levels
+    weights: Floats  # of each level's rows
+    effects: Floats  # a row for each raw column, a column for each level; the mean over the data's rows is 0
+    ties: Floats  # the factors' ties sum to 0 for just those combinations of levels that the data determines
+
+
+@dataclass(frozen=True)
+class Absorbed:
+    names: tuple[str, ...]  # in the order given
+    factors: list[AbsorbedFactor]  # the largest first
+    keys: dict[Hashable, int]  # each raw column's row in the effects
+    lengths: Floats  # of the raw columns, before anything was absorbed
+    total: float  # the response's sum of squares about its mean, likewise
+    shares: Any  # sparse: for each level of the largest factor, its weight's shares in the levels of the others
+    inverse: Floats  # a root of the inverse cross-products of the others' dummies, with the largest taken out
+
+    @property
+    def df(self) -> int:
+        """The coefficients that the dummies would add to an intercept."""
+        return len(self.factors[0].weights) - 1 + int(self.inverse.shape[1])
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        sizes = {factor.levels.name: len(factor.weights) for factor in self.factors}
+        return {name: sizes[name] for name in self.names}
+
+    def places(self, frame: ModelFrame) -> Ints:
+        """A row for each factor."""
+        return np.array([each.levels.places(frame.grouping(each.levels.name)) for each in self.factors])
+
+    def lengths_of(self, keys: Sequence[Hashable]) -> Floats:
+        return np.array([self.lengths[self.keys[key]] if key in self.keys else 0.0 for key in keys])
+
+    def part(self, key: Hashable, places: Ints) -> Floats:
+        """What the levels explain of a column."""
+        first, *others = (
+            each.effects[self.keys[key]].take(own) for each, own in zip(self.factors, places, strict=True)
+        )
+        for other in others:
+            first += other
+        return np.asarray(first)
+
+    def within(self, keys: Sequence[Hashable], block: Floats, places: Ints) -> Floats:
+        """A block whose first column is the intercept's, less what the levels explain."""
+        within = np.empty(block.shape)
+        for row, key in enumerate(keys):
+            np.subtract(block[row], self.part(key, places) if row and key in self.keys else 0, out=within[row])
+        return within
+
+    def determines(self, places: Ints) -> Bools:
+        """Two levels that no chain of rows connects cannot be predicted together."""
+        ties: Floats = np.sum([each.ties[own] for each, own in zip(self.factors, places, strict=True)], axis=0)
+        return np.abs(ties) < 1e-6
+
+    @cached_property
+    def _loads(self) -> list[Floats]:
+        """The rows of the inverse for each of the smaller factors."""
+        parts = np.split(self.inverse, np.cumsum([len(each.weights) for each in self.factors[1:]]))
+        pairs = zip(self.factors[1:], parts, strict=False)
+        return [np.vstack((part, each.weights @ part / each.weights.sum())) for each, part in pairs]
+
+    def leverage(self, places: Ints) -> Floats:
+        """What the dummies add to that of a row of weight 1."""
+        weights = self.factors[0].weights
+        leverage = np.where(places[0] == AVERAGE, 0, 1 / weights[places[0]] - 1 / weights.sum())
+        step = _CELLS_AT_ONCE // (self.inverse.shape[1] + 1)
+        for start in range(0, len(leverage), step) if self.inverse.size else ():
+            first, *others = places[:, start : start + step]
+            met, codes = np.unique(first, return_inverse=True)
+            within = -(self.shares[met] @ self.inverse)[codes]
+            for loads, own in zip(self._loads, others, strict=True):
+                within += loads[own]
+            leverage[start : start + step] += squares(within, axis=1)
+        return leverage
+
+    def explained(self, sums: Sequence[Floats]) -> Floats:
+        """What the dummies add to an intercept, of the cross-products of any columns with these sums by level."""
+        weights, first = self.factors[0].weights, sums[0]
+        centred = (first - np.outer(first.sum(axis=1), weights / weights.sum())) / np.sqrt(weights)
+        effects = _further_effects(sums, self.shares[:-1], self.inverse)
+        products: Floats = centred @ centred.T + effects @ effects.T
+        return products
+
+
+def _further_effects(sums: Sequence[Floats], shares: Any, inverse: Floats) -> Floats:
+    """The columns' coordinates in the span of the smaller factors' dummies, once the largest is taken out."""
+    effects: Floats = (np.hstack([sums[0][:, :0], *sums[1:]]) - sums[0] @ shares) @ inverse
+    return effects
+
+
+def absorb(
+    raw: CrossProducts, levels: Sequence[Levels], sums: Sequence[Floats], pairs: dict[tuple[int, int], Run]
+) -> tuple[Absorbed, CrossProducts]:
+    """From the raw columns' sums by level, and the weights of pairs of levels. Also gives the root that is left."""
+    from scipy import sparse
+
+    order = sorted(range(len(levels)), key=lambda at: -len(levels[at].labels))
+    sums, weights = [sums[at] for at in order], [sums[at][0] for at in order]
+    table, products = _tables(levels, order, weights, pairs)
+    shares = sparse.diags_array(1 / weights[0]) @ table
+    scales = np.sqrt(products.diagonal())
+    dense = table.shape[0] * table.shape[1] < 4 * table.nnz
+    products -= table.toarray().T @ shares.toarray() if dense else (table.T @ shares).toarray()
+    inverse = _inverse_root(products, scales)
+    means, further = sums[0] / weights[0], _further_effects(sums, shares, inverse)
+    within = raw.matrix - means @ sums[0].T - further @ further.T
+    taken = within.diagonal() <= _ROUNDING * raw.matrix.diagonal()
+    within[taken] = within[:, taken] = 0
+    # Any combination of the dummies that is zero on every row will do to tell which levels are connected.
+    probe = np.sin(np.arange(1.0, len(scales) + 1) ** 2)
+    smaller = np.vstack((further @ inverse.T, probe - inverse @ (products @ probe @ inverse)))
+    largest = np.vstack((means, np.zeros(len(weights[0])))) - smaller @ shares.T
+    tables = [largest, *np.split(smaller, np.cumsum([len(own) for own in weights[1:]]), axis=1)]
+    factors = []
+    for at, own, effects in zip(order, weights, tables, strict=False):
+        centred = np.zeros((len(effects), len(own) + 1))
+        np.subtract(effects, (effects @ own / own.sum())[:, None], out=centred[:, :-1])
+        factors.append(AbsorbedFactor(levels[at], own, centred[:-1], centred[-1]))
+    average = sparse.csr_array(scales[None] ** 2 / raw.matrix[0, 0])
+    first = raw.matrix[0] / np.sqrt(raw.matrix[0, 0])
+    absorbed = Absorbed(
+        tuple(each.name for each in levels),
+        factors,
+        raw.places,
+        np.sqrt(raw.matrix.diagonal()),
+        float((raw.matrix.diagonal() - first**2)[raw.places[RESPONSE]]),
+        sparse.vstack((shares, average), format="csr"),
+        inverse,
+    )
+    root = CrossProducts(raw.keys, raw.shift, within, False).rooted().matrix
+    return absorbed, CrossProducts(raw.keys, raw.shift, np.vstack((first, root)), True)
+
+
+def _tables(
+    levels: Sequence[Levels], order: list[int], weights: list[Floats], pairs: dict[tuple[int, int], Run]
+) -> tuple[Any, Floats]:
+    """The products of the smaller factors' dummies with the largest's, and with one another."""
+    from scipy import sparse
+
+    *starts, width = accumulate(map(len, weights[1:]), initial=0)
+    start_of = dict(zip(order, [0, *starts], strict=True))
+    table, products = sparse.csr_array((len(weights[0]), width)), np.diag(np.concatenate([[], *weights[1:]]))
+    for pair, run in pairs.items():
+        places = {at: levels[at].places(own) + start_of[at] for at, own in zip(pair, run.groupings, strict=True)}
+        if order[0] in places:
+            table += sparse.csr_array((run.values[0], (places.pop(order[0]), *places.values())), table.shape)
+        else:
+            crossed = sparse.coo_array((run.values[0], tuple(places.values())), products.shape).toarray()
+            products += crossed + crossed.T
+    return table, products
+
+
+def _inverse_root(products: Floats, scales: Floats) -> Floats:
+    """A column for each dimension of the dummies' span."""
+    scaled = products / scales / scales[:, None]
+    if scaled.diagonal().max(initial=0) <= _DEPENDENT:
+        return products[:, :0]
+    factor, pivots, rank, _ = lapack.dpstrf(scaled.T, tol=_DEPENDENT, overwrite_a=True)
+    inverse = np.zeros((len(scales), rank))
+    inverse[pivots[:rank] - 1] = inverse_triangle(upper(factor[:rank, :rank]))
+    return inverse / scales[:, None]
