@@ -16,12 +16,13 @@ from leastwise.numerics.cross_products import CrossProducts
 # Up to this many cells, multiplying a factor's zeros costs less than summing by group.
 _FEW_CELLS = 12
 _QR_ROWS = 4096
-_MATRICES = 8  # of the size of the cross-products, that a fit holds at its peak
+# Matrices of the size of the cross-products that a fit and its summary hold at their peak, as measured.
+_MATRICES, _MATRICES_BY_QR = 10, 14
 
 
 def memory_problem(columns: int, rows: int | None = None) -> str:
-    """The end of a sentence, if there is one. A root has no more rows than the data."""
-    need = 8 * _MATRICES * columns * min(columns, rows or columns)
+    """The end of a sentence, if there is one. `rows` are those of a QR factorisation."""
+    need = 8 * columns * (_MATRICES * columns if rows is None else _MATRICES_BY_QR * min(columns, rows))
     fits = need <= limits.FIT_BYTES
     return "" if fits else f"would need {need / 1e9:.1f} GB of memory, and the limit is {limits.FIT_BYTES / 1e9:g}"
 
