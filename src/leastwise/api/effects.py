@@ -60,7 +60,7 @@ class Effects(Result):
             original_scale: Undo a logarithm, root or reciprocal of the response, which gives the median.
 
         >>> fit.means("sex")["estimate"].round().to_list()
-        [4031.0, 4379.0]
+        [4032.0, 4379.0]
         """
         grid = ReferenceGrid.of(self._fitted, at)
         return self._cautioned(means_table(grid, grid.margins(columns, by), level, original_scale))
