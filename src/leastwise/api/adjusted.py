@@ -66,7 +66,9 @@ class Adjusted(Result):
 
     def _blocks(self, covariance: Covariance | None = None, level: float = 0.95) -> list[Block]:
         covariance = covariance or self._adjustment.fitted.covariance
-        return adjustment_blocks(self._adjustment, self._adjustment.table(covariance, level), level, covariance)
+        return adjustment_blocks(
+            self._adjustment, self._adjustment.table(covariance.of(self._adjustment.fitted), level), level, covariance
+        )
 
     @property
     def controls(self) -> list[str]:
@@ -101,7 +103,8 @@ class Adjusted(Result):
         >>> effect.tidy(vcov="HC3")["term"].to_list()
         ['sexmale']
         """
-        return self._table(self._adjustment.table(self._adjustment.fitted.covariance.overridden(vcov, cluster), level))
+        fitted = self._adjustment.fitted
+        return self._table(self._adjustment.table(fitted.covariance.overridden(vcov, cluster).of(fitted), level))
 
     def summary(self, *, level: float = 0.95, vcov: str | None = None, cluster: Any = None) -> str:
         """The text that `print` shows. The arguments are those of `tidy`.

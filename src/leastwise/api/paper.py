@@ -1,34 +1,56 @@
 """`coefficient_table`: several fits side by side, for a paper."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from leastwise.api.base import Result
-from leastwise.api.comparing import Models, named
-from leastwise.api.fit import lm
+from leastwise.api.adjusted import Adjusted
+from leastwise.api.base import PathLike, Result
+from leastwise.api.fit import Fit, lm
 from leastwise.api.selection import Selection
 from leastwise.data.opening import Data
-from leastwise.errors import LeastwiseError, check_number, counted
+from leastwise.errors import LeastwiseError, check_choice, check_number, counted
+from leastwise.formula.terms import as_labels
+from leastwise.inference.coefficients import coefficient_table as tidy
+from leastwise.inference.coefficients import shown
+from leastwise.io import write_atomically
 from leastwise.model.covariance import Covariance
-from leastwise.report.blocks import Block, Grid, Paragraph
-from leastwise.report.paper import as_latex, as_markdown, fitted_column, searched_column, side_by_side
+from leastwise.report.blocks import Block, Paragraph
+from leastwise.report.paper import (
+    Paper,
+    PaperColumn,
+    as_latex,
+    as_markdown,
+    fitted_column,
+    searched_column,
+    side_by_side,
+)
 from leastwise.report.text import as_text
+
+Column = str | Fit | Selection | Adjusted
 
 
 def coefficient_table(
-    models: Models,
+    models: Column | Sequence[Column] | Mapping[str, Column],
     data: Data = None,
     *,
+    keep: str | Sequence[str] | None = None,
+    labels: Mapping[str, str] | None = None,
+    rows: Mapping[str, Any] | None = None,
     vcov: str | None = None,
     cluster: Any = None,
     digits: int = 3,
     na_action: str = "omit",
 ) -> "CoefficientTable":
-    """Estimates and standard errors of several models, a column each. Each keeps its own rows and response.
+    """Estimates and standard errors of several models, a column each. Each keeps its own rows, response and errors.
 
     Args:
-        models: Fits, searches or formulas, in a list or in a dict that names the columns. A search gets the
-            estimates and intervals that allow for it.
+        models: Fits, searches, results of `adjust` or formulas, in a list or in a dict that names the columns. A search
+            gets the estimates and intervals that allow for it.
         data: For the formulas, like `na_action`.
+        keep: The terms or coefficients to show, in order. Rows such as "Firm effects: yes" stand for the rest.
+        labels: What to call coefficients, variables, responses, and absorbed or cluster columns.
+        rows: More rows for the foot: for each label, one cell or a cell for each model.
         vcov: As in `Fit.tidy`, like `cluster`.
         digits: Significant digits.
 
@@ -36,18 +58,42 @@ def coefficient_table(
     <CoefficientTable of 2 models>
     """
     check_number("digits", digits, 1, 15, whole=True)
-    covariance, columns = Covariance.checked(vcov, cluster), {}
-    for place, (name, model) in enumerate(named(models).items(), 1):
+    for name, given in (("labels", labels), ("rows", rows)):
+        if not isinstance(given, Mapping | None):
+            raise LeastwiseError(f"{name} must be a dict, but is a {type(given).__name__}.")
+    if not isinstance(models, Mapping):
+        members = models if isinstance(models, Sequence) and not isinstance(models, str) else [models]
+        models = {f"({place})": model for place, model in enumerate(members, 1)}
+    if not models or not all(isinstance(model, Column) for model in models.values()):
+        raise LeastwiseError(
+            "Give the models as formulas, fits, searches or results of adjust, in a list or a dict. Data goes in data=."
+        )
+    columns = {}
+    for name, model in models.items():
         if isinstance(model, str) and data is None:
             raise LeastwiseError("Formulas need data: pass it as data=.")
-        made = lm(model, data, na_action=na_action) if isinstance(model, str) else model
-        if isinstance(made, Selection) and not made._outcome.held_out:
-            column = searched_column(made._outcome.fitted, made._after(covariance).findings(), digits)
-        else:
-            fit = made.fit if isinstance(made, Selection) else made
-            column = fitted_column(fit._fitted, fit._coefficients(covariance)[0], digits)
-        columns[name if isinstance(models, dict) else f"({place})"] = column
-    return CoefficientTable(*side_by_side(columns, digits, covariance))
+        made = lm(model, data, na_action=na_action, vcov=vcov, cluster=cluster) if isinstance(model, str) else model
+        columns[str(name)] = _column(made, vcov, cluster, digits)
+    kept, titles = (
+        None if keep is None else as_labels("keep", keep),
+        {key: str(text) for key, text in (labels or {}).items()},
+    )
+    inputs = [path for column in columns.values() for path in column.fitted.input_paths]
+    return CoefficientTable(side_by_side(columns, digits, kept, titles, rows or {}), inputs)
+
+
+def _column(model: Fit | Selection | Adjusted, vcov: str | None, cluster: Any, digits: int) -> PaperColumn:
+    if isinstance(model, Selection) and not model._outcome.held_out:
+        findings = model._after(Covariance.checked(vcov, cluster)).findings()
+        return searched_column(model._outcome.fitted, findings, digits)
+    if isinstance(model, Adjusted):
+        fitted = model._adjustment.fitted
+    else:
+        fitted = (model.fit if isinstance(model, Selection) else model)._fitted
+    uncertainty = fitted.covariance.overridden(vcov, cluster).of(fitted)
+    if isinstance(model, Adjusted):
+        return fitted_column(fitted, model._adjustment.table(uncertainty, 0.95), uncertainty, digits)
+    return fitted_column(fitted, shown(fitted, tidy(fitted, uncertainty)), uncertainty, digits)
 
 
 class CoefficientTable(Result):
@@ -57,14 +103,14 @@ class CoefficientTable(Result):
     True
     """
 
-    def __init__(self, grid: Grid, note: str) -> None:
-        self._grid, self._note = grid, note
+    def __init__(self, paper: Paper, inputs: Sequence[Path]) -> None:
+        self._paper, self._inputs = paper, inputs
 
     def __repr__(self) -> str:
-        return f"<CoefficientTable of {counted(len(self._grid.header) - 1, 'model')}>"
+        return f"<CoefficientTable of {counted(len(self._paper.grid.header) - 1, 'model')}>"
 
     def _blocks(self) -> list[Block]:
-        return [self._grid, Paragraph(self._note)]
+        return [self._paper.grid, Paragraph(self._paper.note)]
 
     def text(self) -> str:
         """The table as plain text.
@@ -80,7 +126,7 @@ class CoefficientTable(Result):
         >>> lw.coefficient_table({"mass": fit}).markdown().splitlines()[0]
         '|  | mass |'
         """
-        return as_markdown(self._grid, self._note)
+        return as_markdown(self._paper)
 
     def html(self) -> str:
         """The table as a piece of HTML.
@@ -96,4 +142,17 @@ class CoefficientTable(Result):
         >>> "{tabular}{lr}" in lw.coefficient_table(fit).latex()
         True
         """
-        return as_latex(self._grid, self._note)
+        return as_latex(self._paper)
+
+    def save(self, path: PathLike) -> None:
+        """Write the table as `.docx` for Word, `.html` (which also pastes into Word), `.tex`, `.md` or `.txt`.
+
+        >>> lw.coefficient_table(fit).save("table.docx")
+        """
+        from leastwise.report.word import as_docx, as_page
+
+        texts = {".html": lambda: as_page(self._paper), ".tex": self.latex, ".md": self.markdown, ".txt": self.text}
+        check_choice("ending of a table's file", suffix := Path(path).suffix.lower(), [".docx", *texts])
+        content = as_docx(self._paper) if suffix == ".docx" else f"{texts[suffix]()}\n".encode()
+        with write_atomically(path, self._inputs) as draft:
+            draft.write_bytes(content)

@@ -20,7 +20,7 @@ from leastwise.formula.syntax import column
 from leastwise.formula.terms import Formula, as_labels
 from leastwise.inference.coefficients import coefficient_table
 from leastwise.inference.single_moves import problem_of
-from leastwise.model.covariance import Covariance
+from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted, fit_unrefined
 from leastwise.model.provenance import Provenance
 from leastwise.model.scales import log_base
@@ -44,9 +44,9 @@ class Adjustment:
     def controls(self) -> list[str]:
         return self.fitted.formula.keeping(~self.interest).labels
 
-    def table(self, covariance: Covariance, level: float) -> Columns:
+    def table(self, uncertainty: Uncertainty, level: float) -> Columns:
         shown = self.fitted.design.columns_of(self.interest, intercept=False).nonzero()[0]
-        whole = coefficient_table(self.fitted, covariance.of(self.fitted), level)
+        whole = coefficient_table(self.fitted, uncertainty, level)
         table = {name: np.asarray(values)[shown] for name, values in whole.items()}
         if base := log_base(self.fitted.formula.response):
             for name, source in (
