@@ -167,3 +167,43 @@ def test_a_model_too_large_for_memory_is_refused_and_can_be_absorbed(rows, chunk
     close(lw.lm("y ~ x", data, absorb="id").coef["x"], steps["x"] @ steps["y"] / (steps["x"] @ steps["x"]))
     with pytest.raises(lw.DataError, match="Only one absorbed factor"):
         lw.lm("y ~ x", data | {"other": np.arange(19_980) % 9990}, absorb=["id", "other"])
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_checks_are_those_of_the_dummies(weights, chunked):
+    chunked(60)
+    data = PANEL.with_columns(y=pl.col("y") + pl.col("w") ** 3)
+    fit, dummies = (
+        lw.lm("y ~ x + w" + more, data, weights=weights, absorb=names) for more, names in (("", BOTH), (DUMMIES, None))
+    )
+    mine, theirs = (
+        each.diagnose().filter(~pl.col("check").str.contains("variance|indep|collin")) for each in (fit, dummies)
+    )
+    same_tables(mine.drop("detail"), theirs.drop("detail"))
+    assert "w (" in mine["detail"][0]
+    assert mine["detail"][0] == theirs["detail"][0]
+    assert fit.diagnose()["ok"][3] is None
+    same_tables(fit.boxcox(), dummies.boxcox(), 1e-6)
+
+
+@pytest.mark.parametrize("search", [lw.step, lw.best_subsets])
+@pytest.mark.parametrize("criterion", ["aic", "aicc", "cp"])
+def test_a_search_is_that_which_keeps_the_dummies(search, criterion):
+    data = PANEL.drop("state")
+    chosen = search("y ~ .", data, absorb=BOTH, criterion=criterion)
+    kept = ["factor(firm)", "factor(year)"]
+    dummies = search("y ~ . - firm - year" + DUMMIES, data, keep=kept, criterion=criterion)
+    assert chosen.terms + kept == dummies.terms
+    close(chosen.score, dummies.score)
+    close(chosen.predict()["fit"], dummies.predict()["fit"])
+    same_tables(
+        chosen.tests().select("term", "p_naive"), dummies.tests().select("term", "p_naive").head(len(chosen.terms))
+    )
+
+
+@pytest.mark.parametrize("holdout", [None, 0.5])
+def test_a_search_from_a_clustered_fit_uses_its_clusters(holdout):
+    own, plain = (lw.step(lw.lm(MODEL, PANEL, absorb="firm", cluster=by), holdout=holdout) for by in ("firm", None))
+    same_tables(own.tidy(), plain.tidy(cluster="firm"))
+    same_tables(own.fit.tidy(), plain.fit.tidy(cluster="firm"))
+    assert not own.tidy().equals(plain.tidy())

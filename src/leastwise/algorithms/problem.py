@@ -27,7 +27,7 @@ class Problem:
     owner: Ints  # the term of each column, ascending; a term may have none
     terms: int
     n: int
-    intercept: bool
+    intercept: int  # the coefficients that every model has: the intercept, and any absorbed levels
     rss_floor: float  # a smaller RSS is rounding noise, and counts as this
     hidden: dict[int, int] = field(default_factory=dict)  # by term: coefficients that x has no columns for
 
@@ -48,7 +48,7 @@ class Problem:
         y, floor = reduced[:, -1].copy(), system.rss_floor
         if 0 < (rss := float(y[x.shape[1] :] @ y[x.shape[1] :])) < 1e-9 * (y @ y) and system.solve().is_perfect:
             floor = max(floor, 100 * rss)  # the rounding of columns far from zero can exceed the response's
-        return cls(x, y, noise[live], owner[first:][live], terms, system.n, system.intercept, floor, hidden)
+        return cls(x, y, noise[live], owner[first:][live], terms, system.n, first + system.absorbed, floor, hidden)
 
     @cached_property
     def starts(self) -> Ints:

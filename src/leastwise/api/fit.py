@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -211,8 +212,10 @@ class Fit(Effects):
         >>> "Residual standard error 355.9" in fit.summary()
         True
         """
-        blocks = self._blocks(self._fitted.covariance.overridden(vcov, cluster), level, standardize)
-        return as_text(blocks + (check_blocks(checks_table(self._fitted)) if diagnose else []))
+        blocks = self._blocks(covariance := self._fitted.covariance.overridden(vcov, cluster), level, standardize)
+        return as_text(
+            blocks + (check_blocks(checks_table(replace(self._fitted, covariance=covariance))) if diagnose else [])
+        )
 
     def tidy(
         self, level: float = 0.95, vcov: str | None = None, cluster: Any = None, standardize: bool = False

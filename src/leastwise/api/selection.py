@@ -12,7 +12,7 @@ from leastwise.data.opening import Data
 from leastwise.data.tables import Table
 from leastwise.diagnostics.checks import checks_table
 from leastwise.errors import LeastwiseError, check_choice, listed
-from leastwise.inference.covariance import CLASSICAL, Covariance
+from leastwise.model.covariance import Covariance
 from leastwise.model.fitted import Fitted
 from leastwise.model.notes import data_notes
 from leastwise.model.specification import Specification, specify
@@ -51,6 +51,7 @@ def step(
     na_action: str = "auto",
     holdout: Any = None,
     seed: int = 0,
+    absorb: str | Sequence[str] | None = None,
 ) -> "Selection":
     """Choose terms by adding or dropping one at a time. The arguments not listed are those of `best_subsets`.
 
@@ -80,7 +81,7 @@ def step(
         max_terms=max_terms,
         hierarchy=hierarchy,
     )
-    return Selection(run_method(method, _largest(model, data, weights, subset, na_action), holdout, seed))
+    return Selection(run_method(method, _largest(model, data, weights, subset, na_action, absorb), holdout, seed))
 
 
 def best_subsets(
@@ -101,12 +102,13 @@ def best_subsets(
     na_action: str = "auto",
     holdout: Any = None,
     seed: int = 0,
+    absorb: str | Sequence[str] | None = None,
 ) -> "Selection":
     """Find the best of all the models that the terms allow, and prove it. A factor moves as one term.
 
     Args:
         model: The largest model, as a formula or a Fit.
-        data: As for `lm`, like `weights`, `subset` and `na_action`.
+        data: As for `lm`, like `weights`, `subset`, `na_action` and `absorb`.
         criterion: `"aic"`, `"aicc"`, `"bic"`, `"cp"` or `"adjr2"`. The default is AIC, or a stricter charge where
             the largest model leaves fewer than n/2 residual degrees of freedom.
         top: How many models to list: by default 10, or with `by_size` 1 of each size.
@@ -137,16 +139,18 @@ def best_subsets(
         hierarchy=hierarchy,
         time_limit=time_limit,
     )
-    return Selection(run_method(method, _largest(model, data, weights, subset, na_action), holdout, seed))
+    return Selection(run_method(method, _largest(model, data, weights, subset, na_action, absorb), holdout, seed))
 
 
-def _largest(model: str | Fit, data: Data, weights: Any, subset: Any, na_action: str) -> Specification | Fitted:
+def _largest(
+    model: str | Fit, data: Data, weights: Any, subset: Any, na_action: str, absorb: str | Sequence[str] | None = None
+) -> Specification | Fitted:
     if not isinstance(model, Fit):
-        return specify(model, data, weights, subset, na_action, search=True)
+        return specify(model, data, weights, subset, na_action, search=True, absorb=absorb)
     own = "indicator" if model._fitted.design.marks_gaps else "omit"
-    if not (data is None and weights is None and subset is None and na_action in ("auto", own)):
+    if not (data is None and weights is None and subset is None and absorb is None and na_action in ("auto", own)):
         raise LeastwiseError(
-            "A Fit brings its own data, weights, subset and na_action. To change them, pass fit.formula."
+            "A Fit brings its own data, weights, subset, na_action and absorb. To change them, pass fit.formula."
         )
     return model._fitted
 
@@ -174,7 +178,7 @@ class Selection(Result):
 
     @cached_property
     def _by_rows(self) -> PostSelection:
-        return PostSelection(self._outcome, CLASSICAL)
+        return PostSelection(self._outcome, self._outcome.largest.covariance)
 
     def _after(self, covariance: Covariance) -> PostSelection:
         return self._by_rows if covariance.cluster is None else PostSelection(self._outcome, covariance)
@@ -283,7 +287,7 @@ class Selection(Result):
         >>> chosen.tests().columns
         ['term', 'df', 'p_naive', 'p_conditional', 'p_value', 'twins']
         """
-        return self._table(deepcopy(self._after(Covariance(cluster=cluster)).tests))
+        return self._table(deepcopy(self._after(Covariance.checked(None, cluster)).tests))
 
     def tidy(self, level: float = 0.95, cluster: Any = None) -> Table:
         """Each chosen coefficient's estimate; then an estimate and an interval that allow for the search.
@@ -291,7 +295,7 @@ class Selection(Result):
         >>> chosen.tidy().columns
         ['term', 'estimate', 'adjusted', 'conf_low', 'conf_high']
         """
-        return self._table(self._after(Covariance(cluster=cluster)).tidy(level))
+        return self._table(self._after(Covariance.checked(None, cluster)).tidy(level))
 
     def stability(self, repeats: int = _HALVES, seed: int = 0) -> Table:
         """How often the same search picks each candidate term, on random halves of the rows.
@@ -326,7 +330,7 @@ class Selection(Result):
         'An exact best-subsets search by BIC'
         """
         checks = check_blocks(checks_table(self._outcome.fitted)) if diagnose else []
-        findings = self._after(Covariance(cluster=cluster)).findings(level) if tests else None
+        findings = self._after(Covariance.checked(None, cluster)).findings(level) if tests else None
         return as_text(selection_blocks(self._outcome, trace, findings) + checks)
 
     def predict(
@@ -334,7 +338,7 @@ class Selection(Result):
         new: Data = None,
         interval: str | None = None,
         level: float = 0.95,
-        original_scale: bool = False,
+        original_scale: bool | str = False,
         *,
         unseen: str = "error",
         keep: Sequence[str] = (),

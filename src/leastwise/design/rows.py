@@ -168,6 +168,16 @@ class RowFilter:
         )
 
 
+def check_none_absorbed(names: Sequence[str]) -> None:
+    """For work on parts of the rows, in each of which the levels' effects would have to be found again."""
+    if names:
+        terms = " + ".join(f"factor({column(name).text})" for name in names)
+        raise LeastwiseError(
+            f"Folds and random halves of the rows cannot absorb {listed(names)}. Write {terms} in the formula "
+            "instead, and in a search also in keep=."
+        )
+
+
 def as_labels_of(name: str) -> Node:
     """A column that is used only to tell groups of rows apart."""
     return replace(column(name), options={LEVELS: True})
@@ -223,15 +233,6 @@ class Rows:
         return (
             self if found == self.row_filter.absorbed else Rows(self.source, replace(self.row_filter, absorbed=found))
         )
-
-    def check_none_absorbed(self) -> None:
-        """For work on parts of the rows, in each of which the levels' effects would have to be found again."""
-        if names := self.row_filter.absorbed:
-            terms = " + ".join(f"factor({column(name).text})" for name in names)
-            raise LeastwiseError(
-                f"Folds and random halves of the rows cannot absorb {listed(names)}. Write {terms} in the formula "
-                "instead, and in a search also in keep=."
-            )
 
     def marking_gaps(self, marks_gaps: bool) -> "Rows":
         same = marks_gaps == self.row_filter.marks_gaps

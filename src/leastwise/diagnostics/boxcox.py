@@ -13,7 +13,7 @@ from scipy.special import chdtri
 from leastwise.data.chunk import BadRow
 from leastwise.errors import DataError, check_number
 from leastwise.model.fitted import Fitted
-from leastwise.model.residuals import FittedRows, over_blocks, summed
+from leastwise.model.residuals import FittedRows, absorbed_products, over_blocks, summed
 from leastwise.numerics.arrays import Floats, squares
 
 _GRID = 25
@@ -79,13 +79,17 @@ def _merge_summaries(first: Floats, second: Floats) -> Floats:
 
 def _log_likelihoods(fitted: Fitted, centre: float, powers: Floats) -> Floats:
     sums = summed(fitted, partial(_transformed_sums, centre, powers))
-    rss: Floats = np.maximum(sums[0] - squares(sums[1:]), 1e-15 * sums[0])
+    absorbed = absorbed_products(fitted, partial(_transformed, centre, powers), len(powers)).diagonal()
+    rss: Floats = np.maximum(sums[0] - squares(sums[1:]) - absorbed, 1e-15 * sums[0])
     return -fitted.n / 2 * np.log(rss)
+
+
+def _transformed(centre: float, powers: Floats, block: FittedRows) -> Floats:
+    safe = np.where(np.abs(powers) < 1e-12, 1e-12, powers)[:, None]
+    return block.weighted(np.expm1(safe * (np.log(block.observed) - centre)) / safe)
 
 
 def _transformed_sums(centre: float, powers: Floats, block: FittedRows) -> Floats:
     """For each power, the transformed response's sum of squares, then its projections on the model."""
-    safe = np.where(np.abs(powers) < 1e-12, 1e-12, powers)[:, None]
-    transformed: Floats = np.expm1(safe * (np.log(block.observed) - centre)) / safe
-    transformed = block.weighted(transformed)
+    transformed = _transformed(centre, powers, block)
     return np.vstack((squares(transformed, axis=1), block.basis @ transformed.T))

@@ -75,7 +75,9 @@ def _code(text: str) -> str:
 def _linearity(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     """Ramsey's (1969) RESET: an F test of adding the squares and cubes of the fitted values."""
     curves, on_basis = evidence.sums["curves"], evidence.sums["curves_on_basis"][:, :2]
-    gain, df = _explained(curves[:2, :2] - on_basis.T @ on_basis, curves[:2, 2], curves.diagonal()[:2])
+    gain, df = _explained(
+        curves[:2, :2] - on_basis.T @ on_basis - evidence.sums["curves_absorbed"], curves[:2, 2], curves.diagonal()[:2]
+    )
     left = fitted.regression.df_residual - df
     if not df or left < 1:
         return _untestable("the fitted values leave no room for a curve")
@@ -210,6 +212,8 @@ def _normality(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
 
 def _independence(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     """The Breusch-Godfrey test at lag 1 (Breusch, 1978; Godfrey, 1978), with a zero before the first residual."""
+    if fitted.regression.system.absorbed > _CORRELATION / 5 * fitted.n:
+        return _untestable("taking out so many levels' means makes the residuals correlated by itself")
     lagged, total = evidence.sums["lagged"], evidence.sums["moments"][1]
     remainder = total - evidence.last**2 - lagged[:-1] @ lagged[:-1]
     if remainder <= 1e-11 * total:
@@ -312,7 +316,7 @@ def _pinned(fitted: Fitted, evidence: ResidualEvidence) -> str:
 def _leverage(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:
     """Hoaglin and Welsch's (1978) rule: a hat value over twice the average."""
     extremes, count = evidence.extremes["hat"], int(evidence.sums["high_leverage"])
-    usual = 2 * fitted.regression.p / fitted.n
+    usual = 2 * fitted.regression.mean_leverage
     rows, refit = _named(fitted, evidence, extremes, limit := max(_LEVERAGE, usual))
     detail = f"Leverage is over twice the average ({usual:.2g}) in {counted(count, 'row')}."
     if extremes.values[0] <= limit:

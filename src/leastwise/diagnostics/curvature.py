@@ -7,7 +7,7 @@ import numpy as np
 
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import Fitted
-from leastwise.model.residuals import FittedRows, summed
+from leastwise.model.residuals import FittedRows, absorbed_products, summed
 from leastwise.numerics.arrays import Floats, Ints, squares
 
 # A logarithm costs no coefficient, so it need only do half as well as a square.
@@ -34,7 +34,8 @@ def remedies(fitted: Fitted) -> list[Remedy]:
     if not len(columns):
         return []
     sums = summed(fitted, partial(_candidate_sums, columns))
-    remainder = sums[0] - squares(sums[2:])
+    absorbed = absorbed_products(fitted, partial(_candidates, columns), 2 * len(columns)).diagonal()
+    remainder = sums[0] - squares(sums[2:]) - absorbed
     own = np.searchsorted(regression.kept, columns)
     with np.errstate(all="ignore"):
         slopes = np.where(remainder > 1e-9 * sums[0], sums[1] / remainder, 0)
@@ -54,12 +55,17 @@ def remedies(fitted: Fitted) -> list[Remedy]:
     return sorted(found, key=lambda remedy: -remedy.share)
 
 
-def _candidate_sums(columns: Ints, block: FittedRows) -> Floats:
-    """For each square, then each logarithm: its length, its product with the residuals, and its projections."""
+def _candidates(columns: Ints, block: FittedRows) -> Floats:
+    """Each column's square, then each one's logarithm."""
     system = block.regression.system
     shifted, shift = block.matrix[columns], system.shift[columns, None]
     positive = shifted.min(axis=1) > -shift[:, 0]
     logs = np.full(shifted.shape, np.nan)
     logs[positive] = np.log((shifted[positive] + shift[positive]) / np.where(shift > 0, shift, 1)[positive])
-    candidates = block.weighted(np.vstack(((shifted / system.lengths[columns, None]) ** 2, logs)))
+    return block.weighted(np.vstack(((shifted / system.lengths[columns, None]) ** 2, logs)))
+
+
+def _candidate_sums(columns: Ints, block: FittedRows) -> Floats:
+    """For each candidate: its length, its product with the residuals, and its projections."""
+    candidates = _candidates(columns, block)
     return np.vstack((squares(candidates, axis=1), candidates @ block.pearson, block.basis @ candidates.T))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from leastwise.model.fitted import Fitted
-from leastwise.model.residuals import FittedRows, over_blocks
+from leastwise.model.residuals import FittedRows, absorbed_products, over_blocks
 from leastwise.numerics.arrays import Floats, Ints, squares
 
 SHAPIRO_ROWS = 5000
@@ -56,15 +56,21 @@ def gather(fitted: Fitted) -> ResidualEvidence:
     centre = float(effects[0] / regression.qr.factor[0, 0]) if system.intercept else 0.0
     spread = float(np.sqrt(regression.explained)) / (system.lengths[0] if system.intercept else np.sqrt(fitted.n))
     found = over_blocks(fitted, partial(_evidence, centre, spread or 1.0), ResidualEvidence.merge, placed=True)
+    found.sums["curves_absorbed"] = absorbed_products(fitted, partial(_curves, centre, spread or 1.0), 2)
     rows = sorted({row for extremes in found.extremes.values() for row in extremes.rows.tolist()})
     return replace(found, labels=dict(zip(rows, fitted.rows.source.labels(rows), strict=True)))
+
+
+def _curves(centre: float, spread: float, block: FittedRows) -> Floats:
+    z = (block.linear - centre) / spread
+    return block.weighted(np.array([z * z, z * z * z]))
 
 
 def _evidence(centre: float, spread: float, block: FittedRows) -> ResidualEvidence:
     regression, basis, rows = block.regression, block.basis, block.rows
     e, z = block.pearson / np.sqrt(regression.variance), (block.linear - centre) / spread
     squared = e * e
-    curves = np.vstack((block.weighted(np.array([z * z, z * z * z])), e))
+    curves = np.vstack((_curves(centre, spread, block), e))
     # Variance is modelled on the unweighted columns, with a constant even if the model has none.
     drivers = np.vstack((np.ones(len(e)), block.unweighted_basis, squared))
     sums = {
@@ -77,7 +83,7 @@ def _evidence(centre: float, spread: float, block: FittedRows) -> ResidualEviden
         "pinned": np.array(np.count_nonzero(block.hat == 1)),
         "pinned_shares": squares(regression.spread @ basis[:, block.hat == 1], axis=1),
         "not_positive": np.array(np.count_nonzero(block.observed <= 0)),
-        "high_leverage": np.array(np.count_nonzero(block.hat > 2 * regression.p / regression.system.n + 1e-12)),
+        "high_leverage": np.array(np.count_nonzero(block.hat > 2 * regression.mean_leverage + 1e-12)),
     }
     measures = {"studentised": np.abs(block.studentised), "cooks": block.cooks, "hat": block.hat}
     extremes = {name: Extremes.of(values, rows) for name, values in measures.items()}

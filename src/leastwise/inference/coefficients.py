@@ -11,7 +11,7 @@ from leastwise.formula.hierarchy import as_power
 from leastwise.formula.linear import tangent_of
 from leastwise.formula.parser import parse_expression
 from leastwise.formula.terms import resolve
-from leastwise.model.covariance import Uncertainty as Uncertainty
+from leastwise.model.covariance import Uncertainty
 from leastwise.model.fitted import Fitted, fit
 from leastwise.model.specification import Specification
 from leastwise.numerics.arrays import Bools, Floats, squares

@@ -223,13 +223,13 @@ def residual_quartiles(fitted: Fitted) -> Floats | None:
     return found
 
 
-def absorbed_products(fitted: Fitted, columns: Callable[[FittedRows], Floats]) -> Floats | float:
+def absorbed_products(fitted: Fitted, columns: Callable[[FittedRows], Floats], count: int) -> Floats:
     """What absorbed factors explain of some more columns' cross-products, beyond what the model's basis does.
 
-    `columns` gives them weighted, as rows.
+    `columns` gives `count` of them, weighted, as rows.
     """
     if (absorbed := fitted.design.absorbed) is None:
-        return 0.0
+        return np.zeros((count, count))
     runs = over_blocks(fitted, partial(_level_sums, absorbed, columns), partial(_merge_each, GroupSums.merge))
     return absorbed.explained([sums.summed().values for sums in runs])
 

@@ -89,6 +89,10 @@ class Regression:
         return self.system.n - self.p - self.system.absorbed
 
     @property
+    def mean_leverage(self) -> float:
+        return (self.p + self.system.absorbed) / self.system.n
+
+    @property
     def has_room(self) -> bool:
         """Whether enough residual degrees of freedom are left for tests in this model to be worth having."""
         return self.df_residual >= min(_ENOUGH_DF, self.system.n / 2)

@@ -22,14 +22,18 @@ def run_method(method: Method, model: Specification | Fitted, holdout: Any = Non
         largest = model if isinstance(model, Fitted) else fit_unrefined(model)
         return replace(method.run(largest), all_rows=largest.held_rows)
     # Whether gaps are marked is decided on the rows of both sides.
-    whole = Specification(model.formula, model.rows) if isinstance(model, Fitted) else model.decided()
+    whole = (
+        Specification(model.formula, model.rows, covariance=model.covariance)
+        if isinstance(model, Fitted)
+        else model.decided()
+    )
     held = _held_out(whole.rows, holdout, seed)
     outcome = method.run(fit_unrefined(replace(whole, rows=whole.rows.on_side(Not(held)))))
     fitted, p = (
-        fit(Specification(outcome.formula, whole.rows.on_side(held))),
-        outcome.candidates.p[outcome.candidates.chosen],
+        fit(Specification(outcome.formula, whole.rows.on_side(held), covariance=whole.covariance)),
+        outcome.candidates.p[outcome.candidates.chosen] - outcome.largest.regression.system.absorbed,
     )
-    if fitted.n <= p:
+    if fitted.n <= p + fitted.regression.system.absorbed:
         raise DataError(
             f"The {fitted.n} held-out rows are too few for the chosen model, which has {p} coefficients. "
             "Hold out more rows, or set max_terms."

@@ -169,7 +169,8 @@ class Outcome(ABC):
         """The chosen model, on all the rows."""
         if self.held_out is None or self.all_rows is None:
             return self.fitted
-        return replace(fit(Specification(self.formula, self.all_rows)), provenance=Provenance.SEARCHED)
+        whole = Specification(self.formula, self.all_rows, covariance=self.largest.covariance)
+        return replace(fit(whole), provenance=Provenance.SEARCHED)
 
     def __getstate__(self) -> dict[str, object]:
         portable = self.all_rows is None or self.all_rows.source.picklable
