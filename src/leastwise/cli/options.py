@@ -2,15 +2,18 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+import numpy as np
 
 from leastwise.algorithms.criteria import SCORES
 from leastwise.algorithms.stepwise import TESTS
 from leastwise.data.opening import open_source
 from leastwise.data.source import Source
+from leastwise.design.conditions import choose_rows
 from leastwise.errors import LeastwiseError, import_extra
 from leastwise.formula.hierarchy import HIERARCHIES
 from leastwise.io import ReadOptions, Spelling, open_table
@@ -18,8 +21,11 @@ from leastwise.model.specification import NA_ACTIONS
 
 F = TypeVar("F", bound=Callable[..., Any])
 Options = dict[str, Any]
-METHODS = click.Choice(["best", "both", "forward", "backward"])
-CRITERIA = click.Choice([*SCORES, *TESTS], case_sensitive=False)
+ROWS = ("weights", "subset", "na_action")
+_READING = tuple(field.name for field in dataclasses.fields(ReadOptions))
+# What advice keeps when it suggests another command.
+CARRIED = {*ROWS, *_READING, "omit_row", "scheduler", "vcov", "cluster", "lags", "absorb"}
+CRITERIA = click.Choice([*SCORES, "cv", *TESTS], case_sensitive=False)
 
 
 def bundle(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -35,16 +41,50 @@ def _sheet(text: str) -> str | int:
     return int(text) if text.isdecimal() and len(text) < 3 else text
 
 
+def _folds(text: str) -> str | int:
+    return int(text) if text.isdecimal() else text
+
+
+class Assignment(click.ParamType):
+    """NAME=VALUE, as a pair."""
+
+    name = "assignment"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, str]:
+        # Not the == of a name such as I(x == 1).
+        if len(parts := re.split(r"(?<![=<>!])=(?!=)", value, maxsplit=1)) < 2 or not parts[1]:
+            self.fail(f"Write a name, = and a value, unlike {value!r}.", param, ctx)
+        return parts[0].strip(), parts[1].strip()
+
+
+def kind(kinds: str) -> Callable[[F], F]:
+    return click.option("--kind", help=f"What --plot draws: {kinds}.")
+
+
 data = click.argument("data", type=click.Path(allow_dash=True, readable=False))
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-diagnose = click.option("--diagnose", is_flag=True, help="Check the model's assumptions.")
+diagnose = click.option("--diagnose", is_flag=True, default=None, help="Check the model's assumptions.")
 level = click.option("--level", type=float, help="Confidence of the intervals [0.95].")
-cluster = click.option("--cluster", metavar="COLUMN", help="Allow for correlated errors within these groups.")
+plot = click.option("--plot", type=click.Path(), metavar="FILE", help="Write a plot, as .png, .svg or .pdf.")
+absorb = click.option(
+    "--absorb", multiple=True, metavar="COLUMN", help="A factor to allow for and not show; may be repeated."
+)
+folds = bundle(
+    click.option("--folds", type=_folds, metavar="COUNT|loo|COLUMN", help="The folds of cross-validation [10]."),
+    click.option("--groups", metavar="COLUMN", help="Keep rows with the same value in one fold."),
+)
 seed = click.option("--seed", type=int, help="For anything random [0].")
 save = click.option("--save", type=click.Path(), metavar="MODEL", help="Write the model to this file, for predict.")
 rows = bundle(
     click.option("--weights", metavar="COLUMN", help="Precision weights."),
     click.option("--subset", metavar="CONDITION", help="Use only these rows, as in \"State != 'Alaska'\"."),
+    click.option(
+        "--omit-row",
+        type=click.IntRange(0),
+        multiple=True,
+        metavar="NUMBER",
+        help="Leave out a row, counting from 0 as the checks do; may be repeated.",
+    ),
     click.option(
         "--na-action",
         type=click.Choice(NA_ACTIONS),
@@ -52,9 +92,15 @@ rows = bundle(
     ),
 )
 errors = bundle(
-    click.option("--vcov", default="classical", metavar="HC0..HC3", help="Allow for unequal variances."),
-    cluster,
-    level,
+    click.option("--vcov", metavar="HC0..HC3|HAC", help="Allow for unequal variances, or with HAC for rows in time."),
+    click.option("--lags", type=int, help="HAC: how many rows apart errors may be correlated [by the data]."),
+    click.option(
+        "--cluster",
+        multiple=True,
+        metavar="COLUMN",
+        help="Allow for correlated errors within these groups; may be given twice.",
+    ),
+    absorb,
 )
 search = bundle(
     click.option("--criterion", type=CRITERIA, help="What to choose by [aic]; p and vif are stepwise only."),
@@ -73,6 +119,37 @@ search = bundle(
     click.option("--alpha-drop", type=float, help="Stepwise by p: to stay [alpha]."),
     click.option("--max-vif", type=float, help="Stepwise by vif: the most allowed [5]."),
     click.option("--min-gain", type=float, help="Stepwise: a further charge for each term."),
+    click.option(
+        "--average",
+        type=float,
+        is_flag=False,
+        flag_value=10.0,
+        metavar="[WITHIN]",
+        help="Best: average the models within this score of the best [10].",
+    ),
+    click.option(
+        "--no-curves",
+        "curves",
+        flag_value=False,
+        type=bool,
+        default=None,
+        help="Discover: try no logarithms or curves.",
+    ),
+    click.option(
+        "--no-interactions",
+        "interactions",
+        flag_value=False,
+        type=bool,
+        default=None,
+        help="Discover: try no interactions.",
+    ),
+    click.option("--penalty", type=float, help="Lasso, ridge: the penalty [by cross-validation]."),
+    click.option(
+        "--rule", type=click.Choice(["min", "1se"]), help="Lasso, ridge: the least error, or simplest near it [min]."
+    ),
+    click.option("--l1-ratio", type=float, help="Lasso: below 1 for the elastic net [1]."),
+    click.option("--relax", is_flag=True, default=None, help="Lasso: also choose how far to undo the shrinkage."),
+    folds,
 )
 reading = bundle(
     click.option("--separator", help="File: what separates the cells."),
@@ -89,13 +166,42 @@ reading = bundle(
 
 def given(options: Options) -> Options:
     """Only the options that were typed, so that the defaults are the library's."""
-    return {name: value for name, value in options.items() if value is not None and value != ()}
+    return {
+        name: value
+        for name, value in options.items()
+        if value is not None and not (isinstance(value, tuple) and not value)
+    }
+
+
+def taken(options: Options, *names: str) -> Options:
+    """Take these out of the options, and give those that were typed."""
+    return given({name: options.pop(name) for name in names})
+
+
+def plot_of(options: Options) -> tuple[str | None, Options]:
+    """The file, and the arguments of `plot`."""
+    path, arguments = options.pop("plot"), taken(options, "kind")
+    if arguments and not path:
+        raise click.UsageError("--kind says what --plot draws. Add --plot FILE.")
+    return path, arguments
 
 
 def open_data(path: str, options: Options, known: Spelling | None = None) -> Source:
-    """Open DATA, taking the reading options out of `options`."""
-    reading = given({field.name: options.pop(field.name) for field in dataclasses.fields(ReadOptions)})
-    scheduler, how = options.pop("scheduler"), ReadOptions(**reading)
+    """Open DATA, taking the reading options out of `options`, and joining any rows to omit to the subset."""
+    source = _opened(path, ReadOptions(**taken(options, *_READING)), options.pop("scheduler"), known)
+    if omitted := options.pop("omit_row", ()):
+        if max(omitted) >= source.count():
+            raise LeastwiseError(f"There is no row {max(omitted)}: they run from 0 to {source.count() - 1}.")
+        used = np.full(source.count(), not options["subset"])
+        if options["subset"]:
+            rows = choose_rows(source, subset=options["subset"])
+            used[np.concatenate(rows.reduce(lambda frame: [frame.rows], list.__add__, placed=True))] = True
+        used[list(omitted)] = False
+        options["subset"] = used
+    return source
+
+
+def _opened(path: str, how: ReadOptions, scheduler: str | None, known: Spelling | None) -> Source:
     if "~" in path[1:] and not os.path.exists(path) and "*" not in path:
         raise LeastwiseError(f"There is no file {path}. The data comes first, then the formula.")
     table = open_table(path, how, known)

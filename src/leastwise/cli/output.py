@@ -1,49 +1,59 @@
-"""How commands print results, warnings and errors."""
+"""How commands print tables and JSON, and write plots."""
 
-import errno
-import io
 import json
 import math
-import os
-import sys
-import warnings
+from pathlib import Path
 from typing import Any
 
 import click
 import polars as pl
 
-from leastwise.errors import LeastwiseError
-from leastwise.report.blocks import printable
-from leastwise.report.text import wrapped
+from leastwise.api.base import Figure
+from leastwise.data.source import Source
+from leastwise.diagnostics.advice import audience
+from leastwise.errors import check_choice
+from leastwise.io import write_atomically
+from leastwise.report.blocks import Block, Format, Heading, grid, number, p_value, percent, score
+
+_FORMATS: dict[str, tuple[str, Format]] = {
+    "estimate": ("estimate", number),
+    "std_error": ("std error", number),
+    "p_value": ("p-value", p_value),
+    "sum_sq": ("sum of sq", number),
+    "mean_sq": ("mean sq", number),
+    "rss": ("RSS", number),
+    "df": ("df", str),
+    "df_residual": ("residual df", str),
+    "statistic": ("F", number),
+    "power": ("power", score),
+    "percent": ("percent", number),
+    "conf_high": ("to", number),
+}
 
 
-class Commands(click.Group):
-    """Bad input gives a short message and exit status 1, never a traceback."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain("Warning", message)
-            try:
-                return super().invoke(ctx)
-            except LeastwiseError as error:
-                _complain("Error", error)
-                ctx.exit(1)
-            except OSError as error:
-                if error.errno == errno.EPIPE:  # click ends quietly
-                    raise
-                _complain("Error", f"Cannot write the output: {error.strerror}.")
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again as it exits
-                ctx.exit(1)
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+def titled(title: str, table: pl.DataFrame, level: float = 0.95) -> list[Block]:
+    """A result's table for reading. Beside an interval, the t statistic makes way."""
+    formats = _FORMATS | {"conf_low": (f"{percent(level)} from", number)}
+    hidden = {"percent_low", "percent_high", *(["statistic"] if "conf_low" in table.columns else [])}
+    if "estimate" in table.columns and "term" in table.columns and set(table["term"]) == {table.columns[0]}:
+        hidden.add("term")
+    names = [
+        name for name in table.columns if name not in hidden and not (name in formats and table[name].is_null().all())
+    ]
+    labels = next((place for place, name in enumerate(names) if name in formats), len(names))
+    columns = {name: (name, _label) for name in names[:labels]}
+    columns |= {formats[name][0]: (name, formats[name][1]) for name in names[labels:]}
+    return [Heading(title), grid(table.to_dict(as_series=False), columns, labels)]
 
 
-def _complain(kind: str, message: object) -> None:
-    sentence, *pointer = str(message).split("\n")
-    click.echo("\n".join([*wrapped(f"{kind}: {sentence}"), *map(printable, pointer)]), err=True)
+def _label(value: object) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def save_figure(figure: Figure, path: str, source: Source) -> None:
+    check_choice("format for a plot", suffix := Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
+    with write_atomically(path, source.paths) as draft:
+        figure.savefig(draft, format=suffix[1:], dpi=150)
 
 
 def records(table: pl.DataFrame) -> list[dict[str, Any]]:
@@ -58,6 +68,8 @@ def _plain(value: Any) -> Any:
 
 def as_json_text(**members: Any) -> str:
     """Tables become lists of rows, and what is not finite becomes null."""
+    if "notes" in members:
+        members["notes"] = [audience().respelt(note) for note in members["notes"]]
     return json.dumps({name: _plain(value) for name, value in members.items()}, allow_nan=False, default=str)
 
 

@@ -48,6 +48,7 @@ class ShellUser(Audience):
     data: str
     formula: str
     options: Sequence[tuple[str, str | None]]  # those typed that say how to read, which rows to use and which errors
+    search: Sequence[tuple[str, str | None]]  # those that say how to search
     known: Mapping[str, Sequence[str]]  # each command's options
 
     def advise(self, words: str, *steps: Step) -> str:
@@ -56,6 +57,7 @@ class ShellUser(Audience):
     def _command(self, step: Step) -> str:
         replaced = {*step.options, *["vcov"] * ("cluster" in step.options)} - {"omit_row"}
         kept = [(name, value) for name, value in self.options if name in self.known[step.command]]
+        kept += self.search if step.command == "select" and "method" not in step.options else []
         words = ["leastwise", step.command, self.data, step.formula or self.formula]
         added = dict(step.options)
         if "subset" in added:

@@ -254,6 +254,7 @@ class ScatterMatrix(NamedTuple):
     pairs: dict[tuple[int, int], BinnedScatter]  # the lower triangle
     left_out: int
     labels: list[str]  # of the exploration's extreme rows
+    types: dict[str, ColumnType]
 
 
 def scatter_matrix(exploration: TableSummary) -> ScatterMatrix:
@@ -274,7 +275,13 @@ def scatter_matrix(exploration: TableSummary) -> ScatterMatrix:
     pairs = [(x, y) for y in range(len(names)) for x in range(y + 1)]
     found = binned_scatters(passes, exploration.rows, pairs, exploration.extreme_rows) if pairs else []
     labels = subject.source.labels(exploration.extreme_rows)
-    return ScatterMatrix(shown, dict(zip(pairs, found, strict=True)), len(usable) - len(names), labels)
+    return ScatterMatrix(
+        shown,
+        dict(zip(pairs, found, strict=True)),
+        len(usable) - len(names),
+        labels,
+        {name: ColumnType(subject.kinds[name]) for name in names},
+    )
 
 
 def _matrix_points(shown: dict[str, Sequence[str]], numeric: list[str], categorical: list[str], sheet: Sheet) -> Points:

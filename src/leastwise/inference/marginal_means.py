@@ -18,6 +18,10 @@ from leastwise.numerics.studentised_range import tukey_critical, tukey_p_value
 ADJUSTMENTS = ("tukey", "holm", "bonferroni", "none")
 
 
+class NoSlope(LeastwiseError):
+    """The column acts only through levels."""
+
+
 def means_table(
     grid: ReferenceGrid, margins: Sequence[Margin], level: float = 0.95, original_scale: bool = False
 ) -> Columns:
@@ -36,9 +40,9 @@ def slopes_table(grid: ReferenceGrid, margins: Sequence[Margin], level: float = 
     """In the first margin."""
     predictor, fitted = margins[0].predictor, grid.fitted
     if predictor.levels:
-        raise LeastwiseError(f"{predictor.name} is a factor, so it has no slope. Compare its levels with contrasts.")
+        raise NoSlope(f"{predictor.name} is a factor, so it has no slope. Compare its levels with contrasts.")
     if steps := steps_of(grid, predictor.name):
-        raise LeastwiseError(f"{predictor.name} acts in steps, so it has no slope. See the contrasts of {steps[0]!r}.")
+        raise NoSlope(f"{predictor.name} acts in steps, so it has no slope. See the contrasts of {steps[0]!r}.")
     unit = predictor.spread.sd if predictor.spread else 1
     estimates, errors = grid.estimates(grid.forms(margins, predictor), unit or 1)
     table = dict(t_table([predictor.name] * len(estimates), estimates, errors, fitted.uncertainty.df, level))

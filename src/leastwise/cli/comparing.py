@@ -1,0 +1,117 @@
+"""The commands on several models."""
+
+from typing import Any
+
+import click
+
+import leastwise as lw
+from leastwise.api.comparing import Comparison
+from leastwise.cli import options as shared
+from leastwise.cli.options import Options, given, open_data, taken
+from leastwise.cli.output import as_json_text, save_figure, titled
+from leastwise.cli.running import Command
+from leastwise.formula.parser import parse_formula
+from leastwise.report.text import as_text
+
+
+@click.command(cls=Command)
+@shared.data
+@click.argument("formulas", nargs=-1, required=True)
+@click.option("--anova", is_flag=True, help="Add F tests of nested models, in the order given.")
+@shared.folds
+@click.option("--repeats", type=int, help="How many times to deal the folds [1].")
+@click.option("--ordered", is_flag=True, default=None, help="Cross-validate in time: predict rows from earlier ones.")
+@click.option("--original-scale", is_flag=True, default=None, help="Cross-validate y and log(y), say, on one scale.")
+@shared.seed
+@click.option("--scale", type=float, help="Cp's error variance.")
+@shared.rows
+@shared.plot
+@shared.as_json
+@shared.reading
+def compare(
+    data: str,
+    formulas: tuple[str, ...],
+    anova: bool,
+    scale: float | None,
+    plot: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Compare models on the same rows. Any option of the folds, or a plot, also cross-validates them.
+
+    \b
+    Example:
+      leastwise compare example:penguins "body_mass_g ~ sex" \\
+          "body_mass_g ~ sex + species" --folds 10
+    """
+    source, validation = open_data(data, options), None
+    rows = taken(options, *shared.ROWS)
+    if plot or given(options).keys() - {"seed"}:
+        validation = lw.cross_validate(formulas, source, **rows, **given(options))
+    # The same formulas as were cross-validated: their dot leaves out the folds and groups.
+    models = validation.formulas if validation else formulas
+    members: Options = {}
+    texts = []
+    if not options["original_scale"] or len({parse_formula(model)[0].text for model in models}) == 1:
+        comparison = Comparison(models, source, scale, **rows)
+        members, texts = {"models": comparison.table, "notes": comparison.notes}, [str(comparison)]
+    if anova:
+        members["anova"] = lw.anova(*models, data=source, **rows)
+        numbered = members["anova"].with_row_index("model", 1)
+        texts.append(as_text(titled("F test of each model against the one before", numbered)))
+    if validation:
+        members |= {"cross_validation": validation.table, "notes": validation.notes}
+        texts.append(str(validation))
+        if plot:
+            save_figure(validation.plot(), plot, source)
+    click.echo(as_json_text(**members) if as_json else "\n\n".join(texts))
+
+
+@click.command(cls=Command)
+@shared.data
+@click.argument("formulas", nargs=-1, required=True)
+@click.option("--name", "names", multiple=True, help="A column's heading; give one for each formula.")
+@click.option("--digits", type=int, help="Significant digits [3].")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "latex", "html"]),
+    default="text",
+    help="What to print [text].",
+)
+@shared.rows
+@shared.errors
+@click.option(
+    "--absorb-in",
+    type=(int, str),
+    multiple=True,
+    metavar="NUMBER COLUMN",
+    help="Absorb a factor in one model only, counting from 1; may be repeated.",
+)
+@shared.reading
+def table(
+    data: str,
+    formulas: tuple[str, ...],
+    names: tuple[str, ...],
+    form: str,
+    absorb_in: tuple[tuple[int, str], ...],
+    **options: Any,
+) -> None:
+    """Set models side by side, for a paper.
+
+    \b
+    Example:
+      leastwise table example:penguins "body_mass_g ~ sex" \\
+          "body_mass_g ~ sex + species" --vcov HC3 --format latex
+    """
+    if names and not len(names) == len(set(names)) == len(formulas):
+        raise click.UsageError(f"Give a different --name for each of the {len(formulas)} formulas.")
+    if any(not 1 <= number <= len(formulas) for number, _ in absorb_in):
+        raise click.UsageError(f"--absorb-in takes the number of a model, from 1 to {len(formulas)}.")
+    source, layout, everywhere = open_data(data, options), taken(options, "digits"), options.pop("absorb")
+    fits = []
+    for place, formula in enumerate(formulas, 1):
+        absorb = (*everywhere, *(name for number, name in absorb_in if number == place))
+        fits.append(lw.lm(formula, source, **given({**options, "absorb": absorb})))
+    made = lw.coefficient_table(dict(zip(names, fits, strict=True)) if names else fits, **layout)
+    click.echo(getattr(made, form)())

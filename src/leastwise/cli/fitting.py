@@ -1,0 +1,185 @@
+"""The commands on one model that is given."""
+
+import csv
+from typing import Any
+
+import click
+
+import leastwise as lw
+from leastwise.cli import options as shared
+from leastwise.cli.options import given, open_data, taken
+from leastwise.cli.output import as_json_text, print_json, records, save_figure, titled
+from leastwise.cli.running import Command
+from leastwise.errors import listed
+from leastwise.inference.marginal_means import ADJUSTMENTS, NoSlope
+from leastwise.model.covariance import Covariance
+from leastwise.report.blocks import NoteList, Paragraph
+from leastwise.report.text import as_text
+
+
+@click.command(cls=Command)
+@shared.data
+@click.argument("formula")
+@shared.rows
+@shared.errors
+@shared.level
+@click.option("--standardize", is_flag=True, help="Give each numeric predictor as z-scores.")
+@click.option("--anova", type=click.IntRange(1, 3), metavar="1|2|3", help="Add the analysis of variance of this type.")
+@click.option("--boxcox", is_flag=True, help="Add the power of the response that fits best.")
+@shared.diagnose
+@shared.plot
+@shared.kind("effects, histogram, acf, predictors, added_variable, coefficients or boxcox [diagnostics]")
+@shared.save
+@shared.as_json
+@shared.reading
+def fit(
+    data: str,
+    formula: str,
+    anova: int | None,
+    boxcox: bool,
+    diagnose: bool,
+    save: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Fit a model, and print its summary.
+
+    \b
+    Example:
+      leastwise fit example:penguins "body_mass_g ~ species * sex" --diagnose
+    """
+    source, shown, (plot, kind) = (
+        open_data(data, options),
+        taken(options, "level", "standardize"),
+        shared.plot_of(options),
+    )
+    model, level = lw.lm(formula, source, **given(options)), shown.get("level", 0.95)
+    tables = {"anova": model.anova(anova)} if anova else {}
+    tables |= {"boxcox": model.boxcox(level)} if boxcox else {}
+    if as_json:
+        tables |= {"diagnostics": model.diagnose()} if diagnose else {}
+        table, measures = model.tidy(**shown), records(model.glance())[0]
+        text = as_json_text(formula=model.formula, coefficients=table, glance=measures, notes=model.notes, **tables)
+    else:
+        titles = {
+            "anova": f"Analysis of variance, type {anova}",
+            "boxcox": "Box-Cox power of the response (1 is no change, and 0 the logarithm)",
+        }
+        more = [as_text(titled(titles[name], table, level)) for name, table in tables.items()]
+        text = "\n\n".join([model.summary(bool(diagnose), **shown), *more])
+    if plot:
+        save_figure(model.plot(**kind), plot, source)
+    if save:
+        model.save(save)
+    click.echo(text)
+
+
+@click.command(cls=Command)
+@shared.data
+@click.argument("formula")
+@click.argument("column")
+@click.option("--by", multiple=True, metavar="COLUMN", help="Answer within each value of this; may be repeated.")
+@click.option(
+    "--at",
+    multiple=True,
+    type=shared.Assignment(),
+    metavar="COLUMN=VALUES",
+    help="Hold a column here, as in age=30,40; may be repeated.",
+)
+@click.option("--against", metavar="LEVEL", help="Compare each level with this one, in place of all pairs.")
+@click.option(
+    "--adjust", type=click.Choice(ADJUSTMENTS), help="For the number of comparisons [tukey; holm with --against]."
+)
+@click.option("--original-scale", is_flag=True, help="Undo a logarithm, root or reciprocal in the means.")
+@shared.level
+@shared.plot
+@shared.rows
+@shared.errors
+@shared.as_json
+@shared.reading
+def effects(
+    data: str,
+    formula: str,
+    column: str,
+    by: tuple[str, ...],
+    original_scale: bool,
+    plot: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Compare a factor's levels, or give a number's slope.
+
+    Other numeric columns are held at their means, and other factors averaged over.
+
+    \b
+    Example:
+      leastwise effects example:penguins "body_mass_g ~ species * sex" species \\
+          --by sex --plot species.png
+    """
+    if plot and len(by) > 1:
+        raise click.UsageError("A plot takes one --by. Hold the other column with --at.")
+    source, compared, at = open_data(data, options), taken(options, "against", "adjust"), dict[str, list[str]]()
+    for name, values in options.pop("at"):
+        at.setdefault(name, []).extend(next(csv.reader([values], skipinitialspace=True)))
+    level = taken(options, "level").get("level", 0.95)
+    model, where = lw.lm(formula, source, **given(options)), dict[str, Any](by=by, at=at, level=level)
+    tables = {"means": (means := model.means(column, original_scale=original_scale, **where))}
+    if several := means[:, 0].n_unique() > 1 or bool(compared):
+        tables["contrasts"] = model.contrasts(column, **compared, **where)
+    try:
+        tables["slopes"] = model.slopes(column, **where)
+    except NoSlope:
+        if not several:
+            raise
+    if plot:
+        save_figure(model.plot("effects", column, *by, at=at), plot, source)
+    if as_json:
+        print_json(**tables, notes=model.notes)
+        return
+    method = compared.get("adjust", "holm" if "against" in compared else "tukey")
+    titles = {
+        "means": "Means" + ", on the original scale" * original_scale,
+        "contrasts": "Differences" + ("" if method == "none" else f", adjusted by {method.title()}'s method"),
+        "slopes": f"Slope in {column}",
+    }
+    held = [f"{name} is at {listed(values)}" for name, values in at.items() if name not in (column, *by)]
+    setting = "Any other numeric column is at its mean, and any other factor averaged over."
+    errors = Covariance.checked(options["vcov"], options["cluster"] or None, options["lags"])
+    lines = [
+        model.formula,
+        f"{listed(held)}. {setting}" if held else setting,
+        *[f"Errors: {errors}."] * (not errors.is_classical),
+    ]
+    blocks = [block for name, table in tables.items() for block in titled(titles[name], table, level)]
+    click.echo(as_text([Paragraph("\n".join(lines)), *blocks, NoteList(model.notes)]))
+
+
+@click.command(cls=Command)
+@shared.data
+@click.argument("formula")
+@click.option("--controls", required=True, metavar="TERMS", help='Such as "age + region", or . for all other columns.')
+@click.option(
+    "--method", type=click.Choice(["auto", "full", "double", "single"]), help="Which controls to keep [auto]."
+)
+@click.option("--criterion", type=shared.CRITERIA, help="What to choose the controls by.")
+@shared.rows
+@shared.errors
+@shared.level
+@shared.as_json
+@shared.reading
+def adjust(data: str, formula: str, as_json: bool, **options: Any) -> None:
+    """Estimate one effect, allowing for controls.
+
+    \b
+    Example:
+      leastwise adjust example:penguins "log(body_mass_g) ~ sex" \\
+          --controls "species + island"
+    """
+    source = open_data(data, options)
+    inference = taken(options, "level")
+    effect = lw.adjust(formula, source, **given(options))
+    if as_json:
+        table = effect.tidy(**inference)
+        print_json(coefficients=table, controls=effect.controls, method=effect.method, notes=effect.notes)
+    else:
+        click.echo(effect.summary(**inference))

@@ -1,0 +1,75 @@
+"""What every command does around its own work: it speaks to a shell's user, and turns errors into messages."""
+
+import errno
+import io
+import os
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from leastwise.cli.options import CARRIED
+from leastwise.diagnostics.advice import ShellUser, addressing, audience
+from leastwise.errors import LeastwiseError
+from leastwise.report.blocks import printable
+from leastwise.report.text import wrapped
+
+_OUTPUTS = {"diagnose", "as_json", "save", "plot", "kind", "trace", "output"}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+class Command(click.Command):
+    """Bad input gives a short message and exit status 1, never a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with warnings.catch_warnings(), addressing(_user_of(ctx)):
+            warnings.showwarning = lambda message, *_, **__: _complain("Warning", message)
+            try:
+                return super().invoke(ctx)
+            except LeastwiseError as error:
+                _complain("Error", error)
+                ctx.exit(1)
+            except OSError as error:
+                if error.errno == errno.EPIPE:  # click ends quietly
+                    raise
+                _complain("Error", f"Cannot write the output: {error.strerror}.")
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again as it exits
+                ctx.exit(1)
+
+
+def _complain(kind: str, message: object) -> None:
+    sentence, *pointer = str(message).split("\n")
+    click.echo("\n".join([*wrapped(f"{kind}: {audience().respelt(sentence)}"), *map(printable, pointer)]), err=True)
+
+
+def _user_of(ctx: click.Context) -> ShellUser:
+    """What was typed, so that advice can be the same command with one change."""
+    carried, others = list[tuple[str, str | None]](), list[tuple[str, str | None]]()
+    for option in ctx.command.params:
+        name = option.name or ""
+        typed = ctx.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+        if not (typed and isinstance(option, click.Option)) or name in _OUTPUTS:
+            continue
+        value, into = ctx.params[name], carried if name in CARRIED else others
+        if isinstance(value, bool):
+            into.append((_name_of((option.secondary_opts if not value else []) or option.opts), None))
+        else:
+            into += [(name, str(each)) for each in (value if option.multiple else [value])]
+    commands = getattr(ctx.find_root().command, "commands", {})
+    known = {
+        name: [_name_of([flag]) for option in command.params for flag in (*option.opts, *option.secondary_opts)]
+        for name, command in commands.items()
+    }
+    own = others if ctx.command.name == "select" else []
+    return ShellUser(ctx.params["data"], ctx.params.get("formula") or "", carried, own, known)
+
+
+def _name_of(flags: list[str]) -> str:
+    return flags[0].removeprefix("--").replace("-", "_")
