@@ -5,8 +5,8 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
-from leastwise.api.base import Figure, PathLike, Result
-from leastwise.api.effects import checks_and_plots
+from leastwise.api.base import Axes, Figure, PathLike, Result
+from leastwise.api.effects import At, checks_and_plots
 from leastwise.api.fit import Fit
 from leastwise.data.opening import Data
 from leastwise.data.tables import Table
@@ -353,12 +353,21 @@ class Selection(Result):
         refit = Fit(self._outcome.predictor)
         return refit.predict(new, interval, level, original_scale, unseen=unseen, keep=keep, output=output, lazy=lazy)
 
-    def plot(self, kind: str = "search") -> Figure:
+    def plot(
+        self,
+        kind: str = "search",
+        x: str | None = None,
+        by: str | None = None,
+        *,
+        at: At = None,
+        ax: Axes | None = None,
+    ) -> Figure:
         """A Matplotlib figure.
 
         Args:
             kind: `"search"` for an overview; `"path"`, `"size"`, `"cp"`, `"map"` or `"stability"`; or any kind that
                 `Fit.plot` draws, for the chosen model. `"coefficients"` has the intervals of `tidy`.
+            x: As in `Fit.plot`, like `by`, `at` and `ax`.
 
         >>> chosen.plot("map").savefig("map.png")
         """
@@ -366,10 +375,12 @@ class Selection(Result):
 
         check_choice("kind of plot", kind, searches.KINDS)
         if kind == "stability":
-            return searches.stability_figure(self._outcome, stability_table(self._outcome, _HALVES, 0), _HALVES)
+            return searches.stability_figure(self._outcome, stability_table(self._outcome, _HALVES, 0), _HALVES, ax)
         if kind == "coefficients":
-            return searches.findings_figure(self._outcome, self._by_rows.findings())
-        return self.fit.plot(kind) if kind in fits.KINDS else searches.search_figure(self._outcome, kind)
+            return searches.findings_figure(self._outcome, self._by_rows.findings(), ax)
+        if kind in fits.KINDS:
+            return self.fit.plot(kind, x, by, at=at, ax=ax)
+        return searches.search_figure(self._outcome, kind, ax)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page: the data, the search, the adjusted tests, the checks and the plots.

@@ -10,7 +10,6 @@ from leastwise.cli import options as shared
 from leastwise.cli.options import Options, given, open_data, taken
 from leastwise.cli.output import as_json_text, save_figure, titled
 from leastwise.cli.running import Command
-from leastwise.formula.parser import parse_formula
 from leastwise.report.text import as_text
 
 
@@ -52,7 +51,7 @@ def compare(
     models = validation.formulas if validation else formulas
     members: Options = {}
     texts = []
-    if not options["original_scale"] or len({parse_formula(model)[0].text for model in models}) == 1:
+    if not options["original_scale"] or len({"".join(model.partition("~")[0].split()) for model in models}) == 1:
         comparison = Comparison(models, source, scale, **rows)
         members, texts = {"models": comparison.table, "notes": comparison.notes}, [str(comparison)]
     if anova:
@@ -71,6 +70,24 @@ def compare(
 @shared.data
 @click.argument("formulas", nargs=-1, required=True)
 @click.option("--name", "names", multiple=True, help="A column's heading; give one for each formula.")
+@click.option("--keep", multiple=True, metavar="TERM", help="Show only these terms, in this order; may be repeated.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    type=shared.assignment,
+    metavar="NAME=TEXT",
+    help="What to call a coefficient or a column; may be repeated.",
+)
+@click.option(
+    "--row",
+    "rows",
+    multiple=True,
+    type=shared.assignment,
+    metavar="LABEL=CELLS",
+    help='A row for the foot, as in "Sample=all,men"; may be repeated.',
+)
+@click.option("--output", type=click.Path(), metavar="FILE", help="Also write it as .docx, .html, .tex, .md or .txt.")
 @click.option("--digits", type=int, help="Significant digits [3].")
 @click.option(
     "--format",
@@ -108,10 +125,15 @@ def table(
         raise click.UsageError(f"Give a different --name for each of the {len(formulas)} formulas.")
     if any(not 1 <= number <= len(formulas) for number, _ in absorb_in):
         raise click.UsageError(f"--absorb-in takes the number of a model, from 1 to {len(formulas)}.")
-    source, layout, everywhere = open_data(data, options), taken(options, "digits"), options.pop("absorb")
+    source, layout, everywhere = open_data(data, options), taken(options, "keep", "digits"), options.pop("absorb")
+    cells = {label: shared.separated(text) for label, text in options.pop("rows")}
+    layout["rows"] = {label: own if len(own) > 1 else own[0] for label, own in cells.items()}
+    layout["labels"], output = dict(options.pop("labels")), options.pop("output")
     fits = []
     for place, formula in enumerate(formulas, 1):
         absorb = (*everywhere, *(name for number, name in absorb_in if number == place))
         fits.append(lw.lm(formula, source, **given({**options, "absorb": absorb})))
     made = lw.coefficient_table(dict(zip(names, fits, strict=True)) if names else fits, **layout)
+    if output:
+        made.save(output)
     click.echo(getattr(made, form)())

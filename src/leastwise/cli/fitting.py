@@ -1,6 +1,5 @@
 """The commands on one model that is given."""
 
-import csv
 from typing import Any
 
 import click
@@ -82,7 +81,7 @@ def fit(
 @click.option(
     "--at",
     multiple=True,
-    type=shared.Assignment(),
+    type=shared.assignment,
     metavar="COLUMN=VALUES",
     help="Hold a column here, as in age=30,40; may be repeated.",
 )
@@ -120,7 +119,7 @@ def effects(
         raise click.UsageError("A plot takes one --by. Hold the other column with --at.")
     source, compared, at = open_data(data, options), taken(options, "against", "adjust"), dict[str, list[str]]()
     for name, values in options.pop("at"):
-        at.setdefault(name, []).extend(next(csv.reader([values], skipinitialspace=True)))
+        at.setdefault(name, []).extend(shared.separated(values))
     level = taken(options, "level").get("level", 0.95)
     model, where = lw.lm(formula, source, **given(options)), dict[str, Any](by=by, at=at, level=level)
     tables = {"means": (means := model.means(column, original_scale=original_scale, **where))}

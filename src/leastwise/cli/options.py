@@ -1,5 +1,6 @@
 """Options that several commands share. Each has the name of the library's argument."""
 
+import csv
 import dataclasses
 import os
 import re
@@ -45,16 +46,16 @@ def _folds(text: str) -> str | int:
     return int(text) if text.isdecimal() else text
 
 
-class Assignment(click.ParamType):
-    """NAME=VALUE, as a pair."""
+def assignment(text: str) -> tuple[str, str]:
+    """NAME=VALUE, where a name such as I(x == 1) may hold comparisons."""
+    if len(parts := re.split(r"(?<![=<>!])=(?!=)", text, maxsplit=1)) < 2 or not parts[1]:
+        raise click.BadParameter(f"Write a name, = and a value, unlike {text!r}.")
+    return parts[0].strip(), parts[1].strip()
 
-    name = "assignment"
 
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> tuple[str, str]:
-        # Not the == of a name such as I(x == 1).
-        if len(parts := re.split(r"(?<![=<>!])=(?!=)", value, maxsplit=1)) < 2 or not parts[1]:
-            self.fail(f"Write a name, = and a value, unlike {value!r}.", param, ctx)
-        return parts[0].strip(), parts[1].strip()
+def separated(text: str) -> list[str]:
+    """By commas; a value that holds one goes in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True))
 
 
 def kind(kinds: str) -> Callable[[F], F]:

@@ -41,7 +41,7 @@ def titled(title: str, table: pl.DataFrame, level: float = 0.95) -> list[Block]:
         name for name in table.columns if name not in hidden and not (name in formats and table[name].is_null().all())
     ]
     labels = next((place for place, name in enumerate(names) if name in formats), len(names))
-    columns = {name: (name, _label) for name in names[:labels]}
+    columns: dict[str, tuple[str, Format]] = {name: (name, _label) for name in names[:labels]}
     columns |= {formats[name][0]: (name, formats[name][1]) for name in names[labels:]}
     return [Heading(title), grid(table.to_dict(as_series=False), columns, labels)]
 

@@ -131,7 +131,7 @@ def report(data: str, formula: str, output: str, method: str | None, **options: 
         result = lw.lm(formula, source, **given(options), **errors)
     elif errors:  # a search takes its errors from the largest model
         _refuse(errors if method in ("lasso", "ridge") else (), f"--method {method}")
-        rows = {"na_action": "auto"} | taken(options, *shared.ROWS, "absorb")
+        rows: Options = {"na_action": "auto"} | taken(options, *shared.ROWS, "absorb")
         result = _search(method or "best", lw.lm(formula, source, **rows, **errors), None, options)
     else:
         result = _search(method or "best", formula, source, options)

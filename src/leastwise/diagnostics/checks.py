@@ -253,15 +253,23 @@ def _named(fitted: Fitted, evidence: ResidualEvidence, extremes: Extremes, above
 
 def _without(fitted: Fitted, label: str, position: int) -> Step:
     """The code names the row as the sentence does."""
-    source, own = fitted.rows.source, label.removeprefix("row ")
-    if label == f"row {position}":
-        subset, options = f"np.arange({source.size}) != {position}", {"omit_row": own}
-    elif source.label_column:
-        condition = f"{column(source.label_column).text} != {quoted(label, chr(39))}"
-        subset, options = _code(condition), {"subset": condition}
-    else:  # a pandas index, which no shell has
-        subset, options = f"data.index != {own if own.lstrip('-').isdecimal() else repr(label)}", {}
-    return Step(f"lw.lm(fit.formula, data, subset={subset})", options, str(fitted.formula))
+    source, row_filter, own = fitted.rows.source, fitted.rows.row_filter, label.removeprefix("row ")
+    options: dict[str, str] = {}
+    if source.label_column and label != f"row {position}":
+        options["subset"] = f"{column(source.label_column).text} != {quoted(label, chr(39))}"
+        earlier = [f"({node.text})" for condition in row_filter.conditions for node in condition.nodes]
+        subset = _code(" & ".join([*earlier, options["subset"]]))
+    else:
+        if label == f"row {position}":
+            subset, options["omit_row"] = f"np.arange({source.size}) != {position}", own
+        else:  # a pandas index, which no shell has
+            subset = f"data.index != {own if own.lstrip('-').isdecimal() else repr(label)}"
+        subset = f"np.isfinite(fit.residuals) & ({subset})" if row_filter.conditions else subset
+    weights = row_filter.weights
+    same = [f"weights={repr(weights.name) if weights.columns else 'weights'}"] if weights else []
+    same += [f"absorb={list(fitted.absorbed_names)}"] * bool(fitted.absorbed_names)
+    same += ["na_action='indicator'"] * row_filter.marks_gaps
+    return Step(f"lw.lm({', '.join(['fit.formula', 'data', *same])}, subset={subset})", options, str(fitted.formula))
 
 
 def _outliers(fitted: Fitted, evidence: ResidualEvidence) -> Verdict:

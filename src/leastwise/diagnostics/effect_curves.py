@@ -122,5 +122,5 @@ def _curve(grid: ReferenceGrid, predictor: Predictor, by: Margin | None) -> Curv
         x,
         by,
         band,
-        whole and (by is None or by.predictor.is_discrete) and not getattr(grid.fitted, "absorbed_names", ()),
+        whole and (by is None or by.predictor.is_discrete) and not grid.fitted.absorbed_names,
     )

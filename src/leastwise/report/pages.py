@@ -16,7 +16,7 @@ from leastwise.diagnostics.exploration import TableSummary
 from leastwise.diagnostics.plot_data import PlotData, ScatterMatrix
 from leastwise.errors import LeastwiseError, counted, listed
 from leastwise.inference.anova import anova_table
-from leastwise.inference.coefficients import coefficient_table
+from leastwise.inference.coefficients import coefficient_table, shown
 from leastwise.io import write_atomically
 from leastwise.model.fitted import Fitted
 from leastwise.model.notes import data_notes, model_notes
@@ -61,11 +61,13 @@ PLOTS = ("effects", *CAPTIONS)
 
 def write_fit_report(checks: Columns, plots: PlotData, path: str | os.PathLike[str]) -> None:
     fitted = plots.fitted
-    table = coefficient_table(fitted, fitted.uncertainty)
+    table = shown(fitted, coefficient_table(fitted, fitted.uncertainty))
     method = (
         f"A linear model, fitted by {_kind_of_fit(fitted)}. Each estimate is the change in the response for one "
         "unit of its column, or from a factor's baseline, with the other columns held fixed."
     )
+    if fitted.absorbed_names:
+        method += f" Each level of {listed(fitted.absorbed_names)} has an effect of its own, which is not shown."
     sections: Sections = {
         "Findings": [*finding_blocks(fitted), NoteList(cautions(fitted, checks), _TRUST)],
         "Effects": _effect_blocks(plots),

@@ -64,7 +64,7 @@ class _Narrator:
 
     def overview(self, columns: int) -> str:
         fitted = self.grid.fitted
-        of, absorbed = glance(fitted), getattr(fitted, "absorbed_names", ())
+        of, absorbed = glance(fitted), fitted.absorbed_names
         if not (of["df_residual"] and np.isfinite(of["r_squared"]) and columns):
             return f"The model of {self._response} rests on {counted(fitted.n, 'row')}."
         parts = [f"accounts for {of['r_squared']:.0%} of the variation in {fitted.formula.response.title}"]

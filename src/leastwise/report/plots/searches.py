@@ -22,13 +22,13 @@ from leastwise.selection.tables import models_table
 _MOST_ROWS = 40
 
 
-def search_figure(outcome: Outcome, kind: str) -> Figure:
+def search_figure(outcome: Outcome, kind: str, ax: Axes | None = None) -> Figure:
     is_path = "path" in outcome.record
     if kind == "path" and not is_path:
         raise LeastwiseError("Only step() has a path. For best_subsets(), plot 'map' or 'size'.")
     kinds = [kind] if kind != "search" else ["path" if is_path else "size", "map"]
     height = 3.6 if kind in ("size", "cp") else _height(outcome)
-    figure, all_axes = canvas.panels(len(kinds), 2, (6.5 if len(kinds) == 1 else 4.6, height))
+    figure, all_axes = canvas.panels(len(kinds), 2, (6.5 if len(kinds) == 1 else 4.6, height), ax=ax)
     for each, axes in zip(kinds, all_axes, strict=True):
         _PANELS[each](axes, outcome)
     return figure
@@ -38,14 +38,14 @@ def _height(outcome: Outcome) -> float:
     return max(3.2, 1.3 + 0.2 * min(outcome.problem.terms, _MOST_ROWS))
 
 
-def findings_figure(outcome: Outcome, findings: Findings) -> Figure:
+def findings_figure(outcome: Outcome, findings: Findings, ax: Axes | None = None) -> Figure:
     table, fitted = findings.estimates, outcome.fitted
     with np.errstate(all="ignore"):
         strengths = np.abs(table["adjusted"]) / (table["conf_high"] - table["conf_low"])
     order = np.argsort(-strengths, kind="stable")[: min(fits.MOST_COEFFICIENTS, np.count_nonzero(strengths >= 0))]
     title = f"{percent(findings.level)} intervals that allow for the search"
     title += f": the {len(order)} clearest" if len(order) < np.count_nonzero(strengths >= 0) else ""
-    figure, axes = fits.interval_figure(shown := some_rows(table, np.sort(order)), "adjusted", fitted, title)
+    figure, axes = fits.interval_figure(shown := some_rows(table, np.sort(order)), "adjusted", fitted, title, ax)
     if axes and not outcome.held_out:
         axes.plot(shown["estimate"], range(len(order)), "x", color=ORANGE, markersize=5, label="in the chosen model")
         figure.legend(fontsize=8, frameon=False, ncols=2, loc="outside lower right")
@@ -113,8 +113,8 @@ def _map(axes: Axes, outcome: Outcome) -> None:
     canvas.name(axes, f"{order} (the chosen one in orange)", title=f"Terms in each model{shown}")
 
 
-def stability_figure(outcome: Outcome, table: Columns, repeats: int) -> Figure:
-    figure, (axes,) = canvas.panels(1, size=(6.5, _height(outcome)))
+def stability_figure(outcome: Outcome, table: Columns, repeats: int, ax: Axes | None = None) -> Figure:
+    figure, (axes,) = canvas.panels(1, size=(6.5, _height(outcome)), ax=ax)
     order = np.argsort(-table["frequency"], kind="stable")[:_MOST_ROWS]
     for chosen, colour, label in ((True, ORANGE, "chosen on all rows"), (False, BLUE, "not chosen")):
         places = (outcome.model[order] == chosen).nonzero()[0]

@@ -36,7 +36,7 @@ def validation_figure(validation: Validation, residuals: list[BinnedScatter]) ->
 
 
 def exploration_figure(exploration: TableSummary, matrix: ScatterMatrix) -> Figure:
-    shown, pairs, left_out, labels = matrix
+    shown, pairs, left_out, labels, types = matrix
     if not shown:
         return canvas.message("There are no numbers or factors to plot.")
     names, count = list(shown), len(shown)
@@ -61,6 +61,8 @@ def exploration_figure(exploration: TableSummary, matrix: ScatterMatrix) -> Figu
         for which, name, outer in (("x", names[x], y == count - 1), ("y", names[y], x == 0 and y > 0)):
             if shown[name] and (which == "x" or x != y):
                 canvas.level_ticks(axes, which, shown[name], 10, 7)
+            elif which == "x" or x != y:
+                canvas.date_ticks(axes, which, types[name], 4)
             axis = axes.xaxis if which == "x" else axes.yaxis
             axis.set_tick_params(labelsize=7, label1On=outer)
             axis.get_offset_text().set_visible(outer)
