@@ -6,13 +6,14 @@ import platform
 import subprocess
 import sys
 
-from benchmarks import honesty, scale, speed, subsets, sweep
+from benchmarks import errors, honesty, scale, speed, subsets, sweep
 from benchmarks.harness import header
 
 SUITES = {
     "speed": speed.WORKLOADS,
     "subsets": subsets.WORKLOADS,
     "reach": {"reach": subsets.reach},
+    "errors": errors.WORKLOADS,
     "sweep": sweep.WORKLOADS,
     "scale": scale.WORKLOADS,
     "honesty": honesty.WORKLOADS,
@@ -47,7 +48,7 @@ def main():
         name: value for name, value in os.environ.items() if name not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
     }
     for name in options.names or ["speed", "subsets"]:
-        if name == "speed":
+        if name in ("speed", "errors"):
             header("Work", "leastwise", "Peer", "Peer's time", "Peer / ours", "Memory added")
         # A process each, so that no workload inherits another's memory or threads.
         for workload in SUITES.get(name, [name]):

@@ -207,3 +207,13 @@ def test_a_search_from_a_clustered_fit_uses_its_clusters(holdout):
     same_tables(own.tidy(), plain.tidy(cluster="firm"))
     same_tables(own.fit.tidy(), plain.fit.tidy(cluster="firm"))
     assert not own.tidy().equals(plain.tidy())
+
+
+def test_two_factors_whose_levels_seldom_meet(tmp_path):
+    row = pl.int_range(pl.len())
+    data = PANEL.with_columns(firm=row // 4, year=(row * row) % 61)
+    fit, dummies = same_as_dummies("y ~ x", data)
+    assert not isinstance(fit._fitted.design.absorbed.shares, np.ndarray)
+    close(fit.augment()[".hat"], dummies.augment()[".hat"])
+    fit.save(tmp_path / "model.json")
+    close(lw.load(tmp_path / "model.json").predict(data, "confidence"), dummies.predict(interval="confidence"))

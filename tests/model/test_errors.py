@@ -9,6 +9,7 @@ from panel import PANEL, R, covariance
 from scipy import stats
 
 import leastwise as lw
+from leastwise.model.sparse_rows import SparseRows
 
 MODEL = "y ~ x + z * g"
 KINDS = {
@@ -164,3 +165,20 @@ def test_a_reciprocal_that_reaches_zero_has_no_mean():
         assert fit.predict(original_scale="mean")["fit"][0] is None
     with pytest.raises(lw.LeastwiseError, match="Did you mean 'mean'"):
         fit.predict(original_scale="maen")
+
+
+@pytest.mark.filterwarnings("ignore:No robust")
+@pytest.mark.parametrize("kind", ["HC0", "HC1", "HC2", "HC3"])
+@pytest.mark.parametrize("terms", ["x + g + z:h", "0 + g + h + x"])
+def test_a_wide_factor_gets_the_same_errors_from_its_sums(kind, terms, chunked, monkeypatch):
+    chunked(400)
+    random = np.random.default_rng(3)
+    x, z, y = random.normal(size=(3, 1000))
+    levels = {"g": [f"g{level}" for level in np.sort(random.integers(120, size=999))] + ["lone"], "h": list("ab") * 500}
+    data = {"x": np.where(np.arange(1000) < 300, np.nan, x + 1), "z": z, "y": y * z, "w": 1 + x**2, **levels}
+    fit = lw.lm(f"y ~ {terms}", data, weights="w", na_action="indicator")
+    assert SparseRows.suit(fit._fitted)
+    sparse = covariance(fit, vcov=kind)
+    monkeypatch.setattr("leastwise.model.sparse_rows._WIDE", 1000)
+    close(sparse, covariance(fit, vcov=kind))
+    assert np.isnan(sparse.diagonal()[list(fit.coef).index("glone")]) == (kind in ("HC2", "HC3"))

@@ -5,9 +5,10 @@ follows sees an ordinary model, whose intercept is that of the average level. Th
 sums. The others are solved for once it is taken out, which needs its sparse table against them.
 """
 
+import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate
 from typing import Any
 
@@ -23,7 +24,7 @@ from leastwise.numerics.cross_products import CrossProducts
 AVERAGE = -1  # the place of a level that the fit never saw. Each table ends with an entry for it
 _DEPENDENT = 1e-10  # the share of a dummy that the others may leave over by rounding
 _ROUNDING = 1e-13  # the same, of a column's sum of squares
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE, _CELLS_IN_CACHE = 1 << 21, 1 << 15
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Levels:
 class AbsorbedFactor:
     levels: Levels
     weights: Floats  # of each level's rows
-    effects: Floats  # a row for each raw column, a column for each level; the mean over the data's rows is 0
+    effects: Floats  # a row for each level, a column for each raw column; the mean over the data's rows is 0
     ties: Floats  # the factors' ties sum to 0 for just those combinations of levels that the data determines
 
 
@@ -56,10 +57,10 @@ class AbsorbedFactor:
 class Absorbed:
     names: tuple[str, ...]  # in the order given
     factors: list[AbsorbedFactor]  # the largest first
-    keys: dict[Hashable, int]  # each raw column's row in the effects
+    keys: dict[Hashable, int]  # each raw column's place in the effects
     lengths: Floats  # of the raw columns, before anything was absorbed
     total: float  # the response's sum of squares about its mean, likewise
-    shares: Any  # sparse: for each level of the largest factor, its weight's shares in the levels of the others
+    shares: Any  # for each level of the largest factor, its weight's shares in the levels of the others; may be sparse
     inverse: Floats  # a root of the inverse cross-products of the others' dummies, with the largest taken out
 
     @property
@@ -81,18 +82,19 @@ class Absorbed:
 
     def part(self, key: Hashable, places: Ints) -> Floats:
         """What the levels explain of a column."""
-        first, *others = (
-            each.effects[self.keys[key]].take(own) for each, own in zip(self.factors, places, strict=True)
-        )
-        for other in others:
-            first += other
-        return np.asarray(first)
+        parts = [each.effects[own, self.keys[key]] for each, own in zip(self.factors, places, strict=True)]
+        total: Floats = np.sum(parts, axis=0)
+        return total
 
     def within(self, keys: Sequence[Hashable], block: Floats, places: Ints) -> Floats:
-        """A block whose first column is the intercept's, less what the levels explain."""
-        within = np.empty(block.shape)
-        for row, key in enumerate(keys):
-            np.subtract(block[row], self.part(key, places) if row and key in self.keys else 0, out=within[row])
+        """A block, less what the levels explain."""
+        columns = [self.keys.get(key, 0) for key in keys]  # they explain nothing of column 0, the ones
+        wanted = slice(None) if columns == list(range(len(self.keys))) else columns
+        within, step = np.empty(block.shape), max(_CELLS_IN_CACHE // len(self.keys), 64)
+        for start in range(0, block.shape[1], step):
+            rows = slice(start, start + step)
+            parts = (each.effects.take(own[rows], axis=0) for each, own in zip(self.factors, places, strict=True))
+            np.subtract(block[:, rows], reduce(operator.iadd, parts).T[wanted], out=within[:, rows])
         return within
 
     def determines(self, places: Ints) -> Bools:
@@ -145,10 +147,17 @@ def absorb(
     order = sorted(range(len(levels)), key=lambda at: -len(levels[at].labels))
     sums, weights = [sums[at] for at in order], [sums[at][0] for at in order]
     table, products = _tables(levels, order, weights, pairs)
-    shares = sparse.diags_array(1 / weights[0]) @ table
     scales = np.sqrt(products.diagonal())
-    dense = table.shape[0] * table.shape[1] < 4 * table.nnz
-    products -= table.toarray().T @ shares.toarray() if dense else (table.T @ shares).toarray()
+    table.data /= weights[0][table.row]
+    table.resize(len(weights[0]) + 1, len(scales))
+    if table.shape[0] * len(scales) < 4 * table.nnz:  # most levels meet most of the others', as firms meet years
+        all_shares = table.toarray()
+        all_shares[AVERAGE], shares = scales**2 / raw.matrix[0, 0], all_shares[:-1]
+        products -= shares.T * weights[0] @ shares
+    else:
+        shares = table.tocsr()[:-1]
+        all_shares = sparse.vstack((shares, sparse.csr_array(scales[None] ** 2 / raw.matrix[0, 0])), format="csr")
+        products -= (shares.T @ sparse.diags_array(weights[0]) @ shares).toarray()
     inverse = _inverse_root(products, scales)
     means, further = sums[0] / weights[0], _further_effects(sums, shares, inverse)
     within = raw.matrix - means @ sums[0].T - further @ further.T
@@ -161,10 +170,9 @@ def absorb(
     tables = [largest, *np.split(smaller, np.cumsum([len(own) for own in weights[1:]]), axis=1)]
     factors = []
     for at, own, effects in zip(order, weights, tables, strict=False):
-        centred = np.zeros((len(effects), len(own) + 1))
-        np.subtract(effects, (effects @ own / own.sum())[:, None], out=centred[:, :-1])
-        factors.append(AbsorbedFactor(levels[at], own, centred[:-1], centred[-1]))
-    average = sparse.csr_array(scales[None] ** 2 / raw.matrix[0, 0])
+        means, centred = effects @ own / own.sum(), np.zeros((len(own) + 1, len(effects) - 1))
+        np.subtract(effects[1:-1].T, means[1:-1], out=centred[:-1, 1:])
+        factors.append(AbsorbedFactor(levels[at], own, centred, np.append(effects[-1] - means[-1], 0)))
     first = raw.matrix[0] / np.sqrt(raw.matrix[0, 0])
     absorbed = Absorbed(
         tuple(each.name for each in levels),
@@ -172,7 +180,7 @@ def absorb(
         raw.places,
         np.sqrt(raw.matrix.diagonal()),
         float((raw.matrix.diagonal() - first**2)[raw.places[RESPONSE]]),
-        sparse.vstack((shares, average), format="csr"),
+        all_shares,
         inverse,
     )
     root = CrossProducts(raw.keys, raw.shift, within, False).rooted().matrix
@@ -187,15 +195,17 @@ def _tables(
 
     *starts, width = accumulate(map(len, weights[1:]), initial=0)
     start_of = dict(zip(order, [0, *starts], strict=True))
-    table, products = sparse.csr_array((len(weights[0]), width)), np.diag(np.concatenate([[], *weights[1:]]))
+    products = np.diag(np.concatenate([[], *weights[1:]]))
+    entries: list[tuple[Any, ...]] = [(np.zeros(0), *np.zeros((2, 0), dtype=np.intp))]
     for pair, run in pairs.items():
         places = {at: levels[at].places(own) + start_of[at] for at, own in zip(pair, run.groupings, strict=True)}
         if order[0] in places:
-            table += sparse.csr_array((run.values[0], (places.pop(order[0]), *places.values())), table.shape)
+            entries.append((run.values[0], places.pop(order[0]), *places.values()))
         else:
             crossed = sparse.coo_array((run.values[0], tuple(places.values())), products.shape).toarray()
             products += crossed + crossed.T
-    return table, products
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    return sparse.coo_array((values, (rows, columns)), (len(weights[0]), width)), products
 
 
 def _inverse_root(products: Floats, scales: Floats) -> Floats:

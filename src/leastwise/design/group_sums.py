@@ -17,14 +17,14 @@ _WAITING_CELLS = 1 << 23
 
 
 class Grouping(NamedTuple):
-    """Each row's place among the labels, all of which occur."""
+    """Each row's place among the labels."""
 
     codes: Ints
     labels: Labels
 
     @classmethod
     def of(cls, column: Column) -> "Grouping":
-        """The column has no gaps."""
+        """The column has no gaps. Only the labels that occur are kept."""
         if not isinstance(column, Coded) and column.dtype != object:
             return cls(*distinct(column))
         factor = as_factor(column)

@@ -39,6 +39,11 @@ AUGMENTED = {
 }
 
 
+def snapped_to_one(hat: Floats) -> Floats:
+    hat[hat > 1 - 1e-10] = 1
+    return hat
+
+
 @dataclass
 class FittedRows:
     """A run of used rows under a fit. Matrices have a column for each row, and last only until the next block."""
@@ -64,12 +69,11 @@ class FittedRows:
     @cached_property
     def linear(self) -> Floats:
         """The fitted values, less the response's shift and any offset."""
-        linear: Floats = self.regression.shifted @ self.x
-        return linear if self.places is None else linear + (self.matrix[-1] - self.within[-1])
+        return self.regression.shifted @ self.x if self.places is None else self.matrix[-1] - self.residuals
 
     @cached_property
     def residuals(self) -> Floats:
-        residuals: Floats = self.matrix[-1] - self.linear
+        residuals: Floats = self.within[-1] - (self.linear if self.places is None else self.regression.shifted @ self.x)
         return residuals
 
     @property
@@ -108,8 +112,7 @@ class FittedRows:
         hat = squares(self.basis)
         if self.design.absorbed and self.places is not None:
             hat += self.weighted(self.weighted(self.design.absorbed.leverage(self.places)))
-        hat[hat > 1 - 1e-10] = 1
-        return hat
+        return snapped_to_one(hat)
 
     @cached_property
     def freedom(self) -> Floats:

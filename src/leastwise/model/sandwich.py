@@ -1,41 +1,86 @@
 """Sandwich covariances: for unequal variances, for clusters, and for rows that follow one another in time."""
 
+import operator
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import blas
 
 from leastwise.data.chunk import BadRow
 from leastwise.data.columns import gaps_in
 from leastwise.design.group_sums import Grouping, GroupSums, Run, check_sums, crossed
 from leastwise.design.model_frame import ModelFrame
+from leastwise.design.model_matrix import ONES, ModelMatrix
+from leastwise.design.products import cross_products_of
 from leastwise.design.rows import Values
 from leastwise.errors import DataError
 from leastwise.model.covariance import Covariance, Uncertainty
 from leastwise.model.fitted import Fitted
-from leastwise.model.residuals import FittedRows, Projector, over_blocks
+from leastwise.model.residuals import FittedRows, Projector, over_blocks, snapped_to_one
+from leastwise.model.sparse_rows import SparseRows
 from leastwise.numerics.arrays import Bools, Floats, squares, triangle
+from leastwise.numerics.cross_products import CrossProducts
+
+_LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
 
 
 def heteroskedastic(fitted: Fitted, choice: Covariance) -> Uncertainty:
     """White's (1980) HC0, or MacKinnon and White's (1985) HC1 to HC3."""
     regression = fitted.regression
-    meat, pinned = over_blocks(fitted, partial(_meat, choice.kind), _merge_meats)
+    if SparseRows.suit(fitted):
+        meat, pinned = _sparse_meat(fitted, choice.kind)
+    else:
+        meat, pinned = over_blocks(fitted, partial(_meat, choice.kind), _merge_meats)
     meat *= fitted.n / regression.df_residual if choice.kind == "HC1" else 1
     # A row of leverage 1 has no residual to show its variance, so whatever rests on it has no standard error.
     return Uncertainty(regression, choice, regression.df_residual, meat, pinned if pinned.size else None)
 
 
+def _enlarged(kind: str, residuals: Floats, hat: Floats) -> Floats:
+    """By what the fit took from each."""
+    return np.where(hat < 1, residuals / (1 - hat) ** _LEVERAGE_POWERS[kind], 0)
+
+
 def _meat(kind: str, block: FittedRows) -> tuple[Floats, Floats]:
     errors, basis = block.pearson, block.basis
     pinned = basis[:, :0]
-    if kind in ("HC2", "HC3"):
-        pinned = basis[:, block.hat == 1]
-        errors = np.where(block.hat < 1, errors / (block.freedom if kind == "HC3" else np.sqrt(block.freedom)), 0)
+    if kind in _LEVERAGE_POWERS:
+        errors, pinned = _enlarged(kind, errors, block.hat), basis[:, block.hat == 1]
     basis *= errors
     return basis @ basis.T, pinned.copy()
+
+
+def _sparse_meat(fitted: Fitted, kind: str) -> tuple[Floats, Floats]:
+    """The meat is the model's own cross-products, weighted by squared residuals, and those use sums by level."""
+    design, regression = fitted.design, fitted.regression
+    task = partial(_reweighted, Projector(design, regression), SparseRows.of(fitted, kind in _LEVERAGE_POWERS), kind)
+    with np.errstate(all="ignore"):
+        products, pinned = fitted.rows.reduce(task, _merge_reweighted)
+    keys = [ONES, *(design.keys[column] for column in regression.kept.tolist())]
+    meat = products.columns(keys, np.append(0, regression.system.shift[regression.kept]))[1:, 1:]
+    half = blas.dtrmm(1.0, regression.qr.inverse, meat.T, side=1)
+    return blas.dtrmm(1.0, regression.qr.inverse, half, trans_a=True, overwrite_b=True), pinned
+
+
+def _reweighted(projector: Projector, rows: SparseRows, kind: str, frame: ModelFrame) -> tuple[CrossProducts, Floats]:
+    model_matrix = ModelMatrix.of(projector.design.formula, projector.design.learnt, frame)
+    weights = 1.0 if frame.weights is None else frame.weights
+    errors, leverage = (values * weights for values in rows.residuals_and_leverage(model_matrix))
+    pinned: list[Floats] = [np.zeros((projector.regression.p, 0))]
+    if kind in _LEVERAGE_POWERS:
+        errors = _enlarged(kind, errors, hat := snapped_to_one(leverage))
+        pinned += [block.basis for block in projector.blocks(frame.narrowed((hat == 1).nonzero()[0]))]
+    model_matrix.frame = replace(frame, weights=errors**2)
+    return cross_products_of(model_matrix, False, (0, frame.size))[0], np.hstack(pinned)
+
+
+def _merge_reweighted(
+    first: tuple[CrossProducts, Floats], second: tuple[CrossProducts, Floats]
+) -> tuple[CrossProducts, Floats]:
+    return first[0].merge(second[0]), np.hstack((first[1], second[1]))
 
 
 def _merge_meats(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
@@ -59,16 +104,13 @@ def _cluster_sums(
 ) -> GroupSums:
     groupings = tuple(_clusters_in(way, frame) for way in ways)
     cells, places = crossed(groupings)
-    names, sums = [way.name for way in ways], None
-    for block in projector.blocks(frame):
-        values = terms(block)
-        if sums is None:
-            check_sums(names, len(values), len(places.labels))
-            sums = np.zeros((len(values), len(places.labels)))
-        for total, row in zip(sums, values, strict=True):
-            np.add.at(total, places.codes[block.span], row)
-    assert sums is not None
-    return GroupSums(names, [Run(cells, sums)])
+    names = [way.name for way in ways]
+
+    def sums_of(block: FittedRows) -> Floats:
+        check_sums(names, len(values := terms(block)), len(places.labels))
+        return places._replace(codes=places.codes[block.span]).sums(values)
+
+    return GroupSums(names, [Run(cells, projector.fold(sums_of, operator.iadd, frame))])
 
 
 def _summed_by(fitted: Fitted, ways: Sequence[Values], terms: Callable[[FittedRows], Floats]) -> Run:

@@ -101,6 +101,9 @@ def _with_errors(fitted: Fitted, saved: dict[str, Any]) -> Fitted:
 
 
 def _plain_absorbed(absorbed: Absorbed) -> dict[str, Any]:
+    from scipy import sparse
+
+    shares = sparse.csr_array(absorbed.shares)
     factors = [
         [
             each.levels.name,
@@ -117,7 +120,7 @@ def _plain_absorbed(absorbed: Absorbed) -> dict[str, Any]:
         "keys": list(absorbed.keys),
         "lengths": absorbed.lengths.tolist(),
         "total": absorbed.total,
-        "shares": [part.tolist() for part in (absorbed.shares.data, absorbed.shares.indices, absorbed.shares.indptr)],
+        "shares": [part.tolist() for part in (shares.data, shares.indices, shares.indptr)],
         "inverse": absorbed.inverse.tolist(),
     }
 

@@ -1,0 +1,53 @@
+"""Absorbed factors and robust errors, beside pyfixest and beside our own classical fit."""
+
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+import leastwise as lw
+from benchmarks.harness import contest, linear_data, timed
+
+
+def errors(formula, data, **options):
+    return lw.lm(formula, data, **options).tidy()["std_error"].to_numpy()
+
+
+def panel(seed):
+    """A million rows in random order: 100,000 firms, each in 10 of 20 years."""
+    random, frame = np.random.default_rng(seed), linear_data(seed, 1_000_000, 10)
+    years = random.permuted(np.tile(np.arange(20), (100_000, 1)), axis=1)[:, :10]
+    order = random.permutation(1_000_000)
+    firm, year = order // 10, years.ravel()[order]
+    own = pl.Series(random.normal(size=100_000)[firm] + random.normal(size=20)[year])
+    return frame.with_columns(pl.col("x0", "y") + own, firm=firm, year=2000 + year)
+
+
+def absorbed(options):
+    formula = "y ~ " + " + ".join(f"x{column}" for column in range(10))
+
+    def pyfixest(frame):
+        import pyfixest as pf
+
+        return timed(lambda: pf.feols(f"{formula} | firm + year", frame, vcov={"CRV1": "firm"}).tidy()["Std. Error"])
+
+    shuffled = panel(options.seed)
+    for work, frame in (
+        ("1,000,000 x 10, 100,000 firms and 20 years absorbed, clustered by firm", shuffled.sort("firm", "year")),
+        ("The same, in random order", shuffled),
+    ):
+        frame = frame.to_pandas()
+        ours = partial(errors, formula, frame, absorb=["firm", "year"], cluster="firm")
+        contest(work, ours, {"pyfixest": partial(pyfixest, frame)})
+
+
+def wide_factor(options):
+    random, frame = np.random.default_rng(options.seed), linear_data(options.seed, 100_000, 10)
+    frame = frame.with_columns(g=pl.Series(random.integers(2000, size=100_000)).cast(pl.String))
+    classical = timed(partial(errors, "y ~ . + g", frame))[0], None
+    for kind in ("HC1", "HC3"):
+        ours = partial(errors, "y ~ . + g", frame, vcov=kind)
+        contest(f"{kind}, 100,000 rows, a factor of 2,000 levels", ours, {"our classical fit": lambda: classical})
+
+
+WORKLOADS = {"absorbed": absorbed, "wide_factor": wide_factor}
