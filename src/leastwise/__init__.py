@@ -8,7 +8,8 @@
 from leastwise.api.adjusted import Adjusted, adjust
 from leastwise.api.comparing import CrossValidation, anova, compare, cross_validate
 from leastwise.api.exploration import Exploration, explore
-from leastwise.api.fit import Fit, lm, load
+from leastwise.api.fit import Fit, lm
+from leastwise.api.loading import load
 from leastwise.api.paper import CoefficientTable, coefficient_table
 from leastwise.api.selection import Selection, best_subsets, step
 from leastwise.errors import DataError, FormulaError, LeastwiseError

@@ -175,7 +175,13 @@ def test_a_wide_factor_gets_the_same_errors_from_its_sums(kind, terms, chunked, 
     random = np.random.default_rng(3)
     x, z, y = random.normal(size=(3, 1000))
     levels = {"g": [f"g{level}" for level in np.sort(random.integers(120, size=999))] + ["lone"], "h": list("ab") * 500}
-    data = {"x": np.where((np.arange(1000) < 400) & (x < 0.5), np.nan, x + 1), "z": z, "y": y * z, "w": 1 + x**2, **levels}
+    data = {
+        "x": np.where((np.arange(1000) < 400) & (x < 0.5), np.nan, x + 1),
+        "z": z,
+        "y": y * z,
+        "w": 1 + x**2,
+        **levels,
+    }
     fit = lw.lm(f"y ~ {terms}", data, weights="w", na_action="indicator")
     assert SparseRows.suit(fit._fitted)
     sparse = covariance(fit, vcov=kind)

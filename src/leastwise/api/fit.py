@@ -1,4 +1,4 @@
-"""`lm`, `load` and the Fit that they return."""
+"""`lm` and the Fit that it returns."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -68,16 +68,6 @@ def lm(
     return Fit(
         fit(specify(formula, data, weights, subset, na_action, covariance=covariance, absorb=absorb)).with_errors()
     )
-
-
-def load(path: PathLike) -> "Fit":
-    """Open a model that `Fit.save` wrote. It can do everything that needs no rows.
-
-    >>> fit.save("model.json")
-    >>> lw.load("model.json").nobs
-    333
-    """
-    return Fit(saving.load(path))
 
 
 class Fit(Effects):

@@ -9,7 +9,6 @@ from leastwise.cli import options as shared
 from leastwise.cli.options import given, open_data
 from leastwise.cli.output import print_json
 from leastwise.cli.running import Command
-from leastwise.model import saving
 from leastwise.model.prediction import UNSEEN
 
 

@@ -25,14 +25,13 @@ from leastwise.io import Spelling
 from leastwise.model.covariance import CLASSICAL, Covariance, Uncertainty
 from leastwise.model.provenance import Provenance
 from leastwise.model.resolution import resolution_of_copies
-from leastwise.model.specification import Specification, choice_notes
+from leastwise.model.specification import Specification, settling_gaps
 from leastwise.notes import Kind, Notes
 from leastwise.numerics.arrays import Floats
 from leastwise.numerics.refinement import Wide, add, refine, wide_gradient
 from leastwise.numerics.regression import QR_NOISE, Regression
 
 _FEW_ROWS = 200  # on these, QR is as quick as cross-products
-_FORETELLING_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,8 @@ class Fitted:
 def fit_unrefined(specification: Specification) -> Fitted:
     """A reduction that can be trusted, and its regression without refinement: all that a search needs."""
     if specification.undecided:
-        return _fit_undecided(specification)
+        decided, fitted = settling_gaps(specification, fit_unrefined, lambda fitted: fitted.reduction.tally)
+        return replace(fitted, notes=fitted.notes | decided.notes)
     formula, rows = specification.formula, specification.rows
     source, solved = rows.source, _solved_within if rows.row_filter.absorbed else _solved
     reduction, regression = solved(formula, learn(formula.nodes, rows), rows)
@@ -164,23 +164,6 @@ def _solved_within(formula: Formula, learnt: Learnt, rows: Rows) -> tuple[Reduct
         reduction = within.by_qr(reduction, rows)
         regression = reduction.system().solve()
     return reduction, regression
-
-
-def _fit_undecided(specification: Specification) -> Fitted:
-    """The first rows nearly always foretell whether gaps are costly, which saves a pass to count them."""
-    rows = specification.rows
-    is_small = not rows.source.streamed and rows.source.count() <= 20 * _FORETELLING_ROWS  # a wrong guess costs little
-    guess = not is_small and rows.tally_of_first(_FORETELLING_ROWS).gaps_are_costly
-    try:
-        fitted = fit_unrefined(replace(specification, rows=rows.marking_gaps(guess), undecided=False))
-    except DataError:
-        if (decided := specification.decided()).rows.row_filter.marks_gaps == guess:
-            raise
-        return fit_unrefined(decided)
-    tally = fitted.reduction.tally
-    if tally.gaps_are_costly != guess:
-        return fit_unrefined(specification.decided(tally))
-    return replace(fitted, notes=fitted.notes | choice_notes(tally))
 
 
 def fit(specification: Specification) -> Fitted:

@@ -36,7 +36,8 @@ _PLAIN_PARTS = ("learnt", "levels", "widths", "times", "counts", "marks_gaps", "
 _DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".parquet", ".feather", ".sav", ".dta")
 
 
-def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+def save(fitted: Fitted, path: str | os.PathLike[str], equation: dict[str, Any] | None = None) -> None:
+    """`equation` is what a shrunk or averaged model adds to the least-squares fit of its terms."""
     if Path(path).suffix.lower() in _DATA_SUFFIXES:
         raise LeastwiseError(f"{path} is named like a data file. A model is JSON: call it model.json, say.")
     reduction, design, formula, regression = (
@@ -68,6 +69,7 @@ def save(fitted: Fitted, path: str | os.PathLike[str]) -> None:
         "notes": list(fitted.notes.items()),
         "provenance": fitted.provenance,
         "pandas": fitted.pandas,
+        "equation": equation,
         "errors": None if fitted.covariance.is_classical else _errors_of(fitted),
         "absorbed": design.absorbed and _plain_absorbed(design.absorbed),
         "smear": fitted.smear.tolist() if has_smear else None,
@@ -148,13 +150,15 @@ def _checksum(model: Any) -> str:
     return hashlib.sha256(json.dumps(model, sort_keys=True).encode()).hexdigest()
 
 
-def load(path: str | os.PathLike[str]) -> Fitted:
+def load(path: str | os.PathLike[str]) -> tuple[Fitted, dict[str, Any] | None]:
+    """Also the equation, if one was saved."""
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
         if document["format"] == FORMAT and document["version"] > VERSION:
             problem = f"is in format version {document['version']}, from a later leastwise. Upgrade to open it"
         elif document["format"] == FORMAT and document["checksum"] == _checksum(document["model"]):
-            return _rebuilt(migrated(document["model"], document["version"]), Path(path).expanduser())
+            model = migrated(document["model"], document["version"])
+            return _rebuilt(model, Path(path).expanduser()), model.get("equation")
         else:
             problem = "is damaged, or was changed after it was saved. Fit and save the model again"
     except OSError as error:

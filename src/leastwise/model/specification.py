@@ -1,22 +1,24 @@
 """A formula read against some data: what the dot stands for, and which rows are in play."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from typing import Any
+from typing import Any, TypeVar
 
 from leastwise.data.opening import Data, open_source
 from leastwise.design.conditions import choose_rows
 from leastwise.design.evaluation import LEVELS
 from leastwise.design.rows import Rows
 from leastwise.design.tally import Tally
-from leastwise.errors import FormulaError, check_choice
+from leastwise.errors import DataError, FormulaError, check_choice
 from leastwise.formula.terms import Formula, expand
 from leastwise.model.covariance import CLASSICAL, Covariance
 from leastwise.model.dot import Dot
 from leastwise.notes import Kind, Notes
 
 NA_ACTIONS = ("omit", "indicator", "auto")
+_FORETELLING_ROWS = 1000
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,28 @@ class Specification:
         tally = tally or self.rows.tally()
         rows = self.rows.marking_gaps(tally.gaps_are_costly)
         return replace(self, rows=rows, notes=self.notes | choice_notes(tally), undecided=False)
+
+
+def settling_gaps(
+    specification: Specification, read: Callable[[Specification], T], tally_of: Callable[[T], Tally]
+) -> tuple[Specification, T]:
+    """The specification with "auto" settled, and what a pass makes of it.
+
+    The first rows nearly always foretell whether gaps are costly, which saves a pass to count them.
+    """
+    if not specification.undecided:
+        return specification, read(specification)
+    rows = specification.rows
+    is_small = not rows.source.streamed and rows.source.count() <= 20 * _FORETELLING_ROWS  # a wrong guess costs little
+    guess = not is_small and rows.tally_of_first(_FORETELLING_ROWS).gaps_are_costly
+    try:
+        found = read(replace(specification, rows=rows.marking_gaps(guess), undecided=False))
+    except DataError:
+        if (decided := specification.decided()).rows.row_filter.marks_gaps == guess:
+            raise
+        return decided, read(decided)
+    decided = specification.decided(tally_of(found))
+    return decided, found if decided.rows.row_filter.marks_gaps == guess else read(decided)
 
 
 def on_shared_rows(specifications: Sequence[Specification], rows: Rows) -> list[Specification]:
