@@ -7,6 +7,7 @@
 
 from leastwise.api.adjusted import Adjusted, adjust
 from leastwise.api.comparing import CrossValidation, anova, compare, cross_validate
+from leastwise.api.discovery import Discovery, discover
 from leastwise.api.exploration import Exploration, explore
 from leastwise.api.fit import Fit, lm
 from leastwise.api.loading import load
@@ -21,6 +22,7 @@ __all__ = [
     "CoefficientTable",
     "CrossValidation",
     "DataError",
+    "Discovery",
     "Exploration",
     "Fit",
     "FormulaError",
@@ -32,6 +34,7 @@ __all__ = [
     "coefficient_table",
     "compare",
     "cross_validate",
+    "discover",
     "example",
     "explore",
     "lm",

@@ -1,0 +1,139 @@
+"""The summary of a discovery: what it found, in words, and what that gains."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.errors import counted, listed
+from leastwise.model.notes import data_notes
+from leastwise.report.blocks import Block, Format, Grid, Heading, NoteList, Paragraph, grid, number, score
+from leastwise.report.findings import chosen_blocks
+from leastwise.report.searches import search_notes
+from leastwise.selection.discovery.method import Discover, DiscoveryOutcome, Part
+from leastwise.selection.discovery.shapes import Form
+from leastwise.selection.post_selection import Findings
+from leastwise.validation.gain import Gain
+
+_WORDS = {
+    Form.LOG: "acts through its logarithm",
+    Form.POWER: "curves, as a polynomial",
+    Form.SPLINE: "follows a smooth curve",
+    Form.SEASON: "follows the seasons",
+}
+_MOST_LISTED = 6
+
+
+class Role(NamedTuple):
+    name: str
+    share: float  # of the response's variation that is lost with all of the variable's terms
+    words: str
+
+
+def discovery_blocks(
+    outcome: DiscoveryOutcome, gain: Gain | None, findings: Findings | None, trace: bool = False
+) -> list[Block]:
+    notes = search_notes(outcome)
+    if not outcome.held_out:
+        notes.append("These rows shaped the model, so the usual p-values would mislead. For valid ones, set holdout.")
+    return [
+        Paragraph(method_sentence(outcome)),
+        NoteList(data_notes(outcome.given), "Data"),
+        *found_blocks(outcome, gain),
+        *(path_blocks(outcome) if trace else []),
+        *chosen_blocks(outcome, findings),
+        NoteList(notes),
+    ]
+
+
+def method_sentence(outcome: DiscoveryOutcome) -> str:
+    method, given, (_, criterion, conditions, _) = outcome.method, outcome.given, outcome.description
+    assert isinstance(method, Discover)
+    kinds = [*["logarithms", "curves"] * method.curves, "pooled levels", *["interactions"] * method.interactions]
+    sentence = (
+        f"A search of {counted(len(given.formula.variables), 'variable')} and their {listed(kinds)}, by {criterion}, "
+        f"chose {counted(outcome.problem.terms, 'term')} on {given.reduction.tally}"
+        f"{', weighted' * given.reduction.weighted}{f', {listed(conditions)}' * bool(conditions)}."
+    )
+    held_out = outcome.held_out
+    return sentence + (f" The chosen model was then fitted on {held_out.n} held-out rows." if held_out else "")
+
+
+def found_blocks(outcome: DiscoveryOutcome, gain: Gain | None) -> list[Block]:
+    roles, variables = roles_of(outcome), outcome.given.formula.variables
+    blocks: list[Block] = [Heading("What it found")]
+    if roles:
+        rows = [[variables[role.name].title, f"{role.share:.1%}"] for role in roles]
+        blocks.append(Grid(["variable", "R² lost without it"], rows, prose=[role.words for role in roles]))
+    used = {role.name for role in roles}
+    if unused := [node.title for name, node in variables.items() if name not in used]:
+        blocks.append(Paragraph(f"Not needed: {listed(unused, 12)}."))
+    return [*blocks, Paragraph(gain_sentence(gain))] if gain else blocks
+
+
+def roles_of(outcome: DiscoveryOutcome) -> list[Role]:
+    """Of each variable in the model, the weightiest first."""
+    formula, problem, titles = outcome.formula, outcome.problem, outcome.given.formula.variables
+    users = [{outcome.parts[name].variable for name in term} for term in formula.terms]
+    total, roles = max(float(problem.y @ problem.y), problem.rss_floor), []
+    for name in (name for name in titles if any(name in own for own in users)):
+        parts = [part for text in formula.variables if (part := outcome.parts[text]).variable == name]
+        clauses = _clauses(parts, name in outcome.given.design.levels)
+        if partners := [titles[b].title for b in titles if b != name and any({name, b} <= own for own in users)]:
+            clauses.append(f"interacts with {listed(partners, _MOST_LISTED)}")
+        without = problem.measure(np.array([name not in own for own in users]))[0]
+        words = "; ".join(clauses)
+        roles.append(Role(name, max(without - problem.largest[0], 0) / total, f"{words[0].upper()}{words[1:]}."))
+    return sorted(roles, key=lambda role: -role.share)
+
+
+def _clauses(parts: Sequence[Part], is_factor: bool) -> list[str]:
+    forms = [part.form for part in parts]
+
+    def knots(*wanted: Form) -> str:
+        return listed(sorted({part.knot for part in parts if part.form in wanted}, key=float))
+
+    clauses = [words for form, words in _WORDS.items() if form in forms]
+    sloped = [form for form in forms if form not in (Form.GAPS, Form.STEP)]
+    if sloped == [Form.ABOVE]:
+        clauses.append(f"has a slope only above {knots(Form.ABOVE)}")
+    elif sloped == [Form.BELOW]:
+        clauses.append(f"levels off at {knots(Form.BELOW)}")
+    elif bends := knots(Form.ABOVE, Form.BELOW):
+        clauses.append(f"bends at {bends}")
+    elif sloped in ([Form.STRAIGHT], [Form.WHOLE]):
+        plain = "is a straight line" if sloped == [Form.STRAIGHT] else "enters as written"
+        clauses.append("differs by level" if is_factor else plain)
+    if steps := knots(Form.STEP):
+        clauses.append(f"jumps past {steps}")
+    if groups := [" or ".join(part.levels) for part in parts if part.form is Form.LEVELS]:
+        clauses.append(f"sets apart {listed(groups, _MOST_LISTED)}, and pools the rest")
+    if Form.GAPS in forms:
+        clauses.append("matters by being missing")
+    return clauses or ["enters as written"]
+
+
+def gain_sentence(gain: Gain) -> str:
+    if gain.obstacle:
+        return f"Its gain on the straight model could not be cross-validated. {gain.obstacle}"
+    rival = "the straight model" + (" that stepwise selection chooses" * gain.stepwise)
+    sentence = (
+        f"In {gain.folds}-fold cross-validation, with the search run again in each fold, its error (RMSE) is "
+        f"{number(gain.error)}, against {number(gain.straight)} for {rival}"
+    )
+    if not gain.straight > 0 or abs(change := gain.error / gain.straight - 1) < 0.0005:
+        return f"{sentence}."
+    doubt = ", which is within chance" * (abs(gain.error - gain.straight) < 2 * gain.std_error)
+    return f"{sentence}: {abs(change):.1%} {'less' if change < 0 else 'more'}{doubt}."
+
+
+def path_blocks(outcome: DiscoveryOutcome) -> list[Block]:
+    columns: dict[str, tuple[str, Format]] = {
+        "step": ("step", str),
+        "move": ("action", str),
+        "term": ("term", str),
+        "in place of": ("in_place_of", str),
+        "df": ("df", str),
+        "score": ("score", score),
+    }
+    return [Heading("Path"), grid(outcome.path, columns, labels=4)]

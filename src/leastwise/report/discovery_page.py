@@ -1,0 +1,45 @@
+"""The report of a discovery."""
+
+import os
+
+from leastwise.data.tables import Columns
+from leastwise.diagnostics.plot_data import PlotData
+from leastwise.report.blocks import NoteList, Paragraph
+from leastwise.report.cautions import cautions
+from leastwise.report.discovery import found_blocks, method_sentence
+from leastwise.report.findings import chosen_blocks
+from leastwise.report.html import Sections
+from leastwise.report.pages import _TRUST, _baselines, _check_blocks, _data_blocks, _effect_blocks, _write
+from leastwise.report.searches import search_notes
+from leastwise.report.statements import finding_blocks
+from leastwise.selection.discovery.method import DiscoveryOutcome
+from leastwise.selection.post_selection import Findings
+from leastwise.validation.gain import Gain
+
+_NOTATION = (
+    "pmax(x, 3) is x or 3, whichever is greater, and pmin(x, 3) whichever is less: each lets a line bend at 3. "
+    "coalesce(x, 3) is x, or 3 where x is missing. A colon marks a product."
+)
+
+
+def write_discovery_report(
+    outcome: DiscoveryOutcome,
+    gain: Gain,
+    findings: Findings | None,
+    checks: Columns,
+    plots: PlotData,
+    path: str | os.PathLike[str],
+) -> None:
+    fitted = outcome.fitted
+    sections: Sections = {
+        "Findings": [
+            *finding_blocks(fitted, findings),
+            *found_blocks(outcome, gain),
+            NoteList(cautions(fitted, checks, findings), _TRUST),
+        ],
+        "Effects": _effect_blocks(plots),
+        "Terms": [*chosen_blocks(outcome, findings)[1:], Paragraph(_NOTATION), _baselines(fitted)],
+        "Method": [Paragraph(method_sentence(outcome)), *_data_blocks(outcome.given), NoteList(search_notes(outcome))],
+        "Checks": _check_blocks(checks, plots),
+    }
+    _write(f"Discovering a model of {fitted.formula.response.text}", sections, path, outcome.given.rows.source)

@@ -1,0 +1,208 @@
+"""Discovery on data: a walk among shapes on a sample, then one reduction of all the rows for the formula it wrote."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from leastwise.algorithms.criteria import Criterion
+from leastwise.algorithms.problem import Problem, Rules
+from leastwise.data.tables import Columns
+from leastwise.design.holding import limits_for
+from leastwise.design.rows import Rows, check_none_absorbed
+from leastwise.errors import LeastwiseError, check_number, counted, listed
+from leastwise.formula.hierarchy import needs_of
+from leastwise.formula.terms import Formula, expand
+from leastwise.inference.single_moves import problem_of
+from leastwise.model.fitted import Fitted, fit_unrefined
+from leastwise.model.provenance import Provenance
+from leastwise.model.specification import Specification
+from leastwise.numerics.arrays import Bools, Floats
+from leastwise.numerics.threads import single_threaded_blas
+from leastwise.selection.discovery.catalogue import Catalogue, sample_size
+from leastwise.selection.discovery.descent import descend
+from leastwise.selection.discovery.sample import Extent, Sample
+from leastwise.selection.discovery.shapes import Form, Term
+from leastwise.selection.discovery.walk import Walk
+from leastwise.selection.outcome import Candidates, Description, Method, Outcome
+from leastwise.selection.search import Labels, marked
+from leastwise.selection.stepwise import StepwiseSearch
+
+PAGE = 60  # terms, beside those kept
+
+
+class Part(NamedTuple):
+    """What a variable of the discovered formula is to the one that the user wrote."""
+
+    variable: str
+    form: Form
+    knot: str
+    levels: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Discover(Method):
+    reads_rows: ClassVar[bool] = True
+
+    curves: bool = True
+    interactions: bool = True
+    keep: Labels = ()
+    max_terms: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_number("max_terms", self.max_terms or 0, 0, whole=True)
+        for name, value in (("curves", self.curves), ("interactions", self.interactions)):
+            if not isinstance(value, bool | np.bool_):
+                raise LeastwiseError(f"{name} must be True or False, but is {value!r}.")
+
+    def train(self, given: Specification) -> Fitted:
+        straight = fit_unrefined(given)
+        return self._run(straight, straight.rows).fitted
+
+    def run(self, largest: Fitted) -> "DiscoveryOutcome":
+        # The formula must also suit any held-out rows: no logarithm, if one of them is 0.
+        rows = largest.rows
+        return self._run(largest, replace(rows, row_filter=replace(rows.row_filter, side=None)))
+
+    def _run(self, straight: Fitted, to_suit: Rows) -> "DiscoveryOutcome":
+        design, rows = straight.design, straight.rows
+        if not design.formula.intercept:
+            raise LeastwiseError("Curves and pooled levels need the intercept. Take the - 1 or 0 out of the formula.")
+        check_none_absorbed(straight.absorbed_names)
+        keep = marked(design.formula, self.keep)
+        sample = Sample.of(design, rows, sample_size(design), self.seed)
+        if to_suit.row_filter.side is not rows.row_filter.side:
+            sample = replace(sample, extent=Sample.of(design, to_suit, 0, self.seed).extent)
+        with single_threaded_blas(), np.errstate(all="ignore"):
+            catalogue = Catalogue.of(design, sample, keep, self.curves)
+            most = len(catalogue.kept) + PAGE if self.max_terms is None else self.max_terms
+            if most < len(catalogue.kept):
+                raise LeastwiseError(
+                    f"max_terms is {most}, but keep holds {len(catalogue.kept)} terms with those they need."
+                )
+            walk = descend(Walk(catalogue, sample.response, sample.weights, most), self.interactions)
+        sampled = sample.size < straight.n
+        terms = catalogue.with_straight_terms(list(walk.model)) if sampled else list(walk.model)
+        formula, parts = _formula_of(terms, catalogue, design.formula)
+        found = _fit(formula, design.formula, rows)
+        kept = [formula.labels[formula.position(catalogue.label(term))] for term in catalogue.kept]
+        path = _path_of(walk, catalogue)
+        if sampled:
+            confirming = StepwiseSearch(k=math.log(found.n), keep=kept, max_terms=most)
+            found = found.submodel(confirming.run(found).formula)
+        found = replace(_held(found, sample.extent), notes=straight.notes)
+        rules = Rules(needs_of(found.formula, "full"), marked(found.formula, kept), most)
+        return DiscoveryOutcome(
+            self, found, problem_of(found), rules, Criterion(), straight, parts, path, sample.size, sample.extent
+        )
+
+
+def _formula_of(terms: Sequence[Term], catalogue: Catalogue, given: Formula) -> tuple[Formula, dict[str, Part]]:
+    columns = {name for node in given.nodes for name in node.columns}
+
+    def expanded(labels: Iterable[str]) -> Formula:
+        return expand(f"{given.response.text} ~ {' + '.join(labels) or 1}", columns)
+
+    ordered = sorted(terms, key=lambda term: [*map(catalogue.rank, catalogue.ordered(term))])
+    formula = expanded([*map(catalogue.label, ordered), *(offset.text for offset in given.offsets)])
+    shapes = [shape for term in ordered if len(term) == 1 for shape in term]
+    parts = {
+        expanded([f"({shape.text})"]).labels[0]: Part(shape.variable, shape.form, shape.knot, shape.levels)
+        for shape in shapes
+    }
+    variables = {name: given.variables.get(name, node) for name, node in formula.variables.items()}
+    return replace(formula, variables=variables), parts
+
+
+def _fit(formula: Formula, given: Formula, rows: Rows) -> Fitted:
+    """On the given model's rows. Gaps count as marked even if those rows have none, so that new rows may have some."""
+    if not rows.row_filter.marks_gaps:
+        rows = rows.needing(given.nodes).marking_gaps(True)
+    return fit_unrefined(Specification(formula, rows))
+
+
+def _held(fitted: Fitted, extent: Extent) -> Fitted:
+    """Dates go free, since the next rows are nearly always later ones."""
+    design = fitted.design
+    ranges = {name: ends for name, ends in extent.columns.items() if name not in design.times}
+    design = replace(design, learnt=design.learnt | limits_for(design.formula, ranges))
+    return replace(fitted, reduction=replace(fitted.reduction, design=design))
+
+
+def _path_of(walk: Walk, catalogue: Catalogue) -> Columns:
+    moves, p, rss, cost = zip(*walk.steps, strict=True)
+
+    def labels(terms: Sequence[Term]) -> str | None:
+        return " + ".join(map(catalogue.label, terms)) or None
+
+    return {
+        "step": np.arange(len(moves)),
+        "action": ["start", *("swap" if all(move) else "add" if move.entering else "drop" for move in moves[1:])],
+        "term": [labels(move.entering or move.leaving) for move in moves],
+        "in_place_of": [labels(move.leaving if move.entering else ()) for move in moves],
+        "df": np.array(p),
+        "rss": np.array(rss),
+        "score": np.array(cost),
+    }
+
+
+@dataclass(frozen=True)
+class DiscoveryOutcome(Outcome):
+    """Its largest model is the discovered one, all of whose terms are chosen."""
+
+    straight: Fitted
+    parts: dict[str, Part]
+    path: Columns
+    searched_rows: int
+    extent: Extent
+
+    @property
+    def given(self) -> Fitted:
+        return self.straight
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        rss, p = self.problem.largest
+        return Candidates(np.ones((1, self.problem.terms), dtype=bool), np.array([rss]), np.array([p]), 0, "Rank")
+
+    @property
+    def description(self) -> Description:
+        keep = self.rules.keep
+        conditions = [f"always keeping {listed(self.formula.keeping(keep).labels)}"] if keep.any() else []
+        conditions += ["keeping the lower terms of any interaction or power"] if len(self.rules.needs) else []
+        return Description("A search", "penalised leave-one-out error", conditions, self.criterion)
+
+    @property
+    def record(self) -> Mapping[str, Callable[[], Any]]:
+        return {"path": partial(deepcopy, self.path)}
+
+    @property
+    def notes(self) -> list[str]:
+        notes = {
+            f"Shapes were sought in a random {self.searched_rows} of the rows. All {self.largest.n} then chose among "
+            "those and the straight terms, by BIC, and gave the estimates.": self.searched_rows < self.largest.n,
+            f"The search reached its limit of {counted(self.rules.max_terms, 'term')}. A larger max_terms may predict "
+            "better.": 0 < self.rules.max_terms <= self.problem.terms,
+            "The model is a perfect fit. Check whether a term was computed from the response.": (
+                self.problem.terms and self.largest.regression.is_perfect
+            ),
+        }
+        return [note for note, holds in notes.items() if holds]
+
+    def can_repeat(self, work: float) -> bool:
+        return False
+
+    def repeat(self, problem: Problem, responses: Floats, work: int) -> Bools | None:
+        return None
+
+    @cached_property
+    def predictor(self) -> Fitted:
+        if self.held_out is None or self.all_rows is None:
+            return self.fitted
+        found = _held(_fit(self.formula, self.straight.formula, self.all_rows), self.extent)
+        return replace(found.polished(), provenance=Provenance.SEARCHED)

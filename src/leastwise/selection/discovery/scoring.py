@@ -1,0 +1,88 @@
+"""What a model costs: its leave-one-out error, and a charge for having been picked from among many.
+
+The j-th term picked from M of its kind is charged in proportion to log(M/j), as in Foster and Stine (1999). So the
+first curve needs strong evidence, and where curves abound the later ones need less. The scale is AIC's.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from leastwise.numerics.arrays import Floats
+from leastwise.selection.discovery.catalogue import Catalogue
+from leastwise.selection.discovery.shapes import Form, Term
+
+Kind = tuple[str, str]  # and, for a level, its factor
+PLAIN, CURVE, PRODUCT = ("plain", ""), ("curve", ""), ("product", "")
+_RATES = {"plain": 1.0, "level": 1.4, "curve": 1.2, "product": 1.6}  # of log(M/j)
+# The plainer a form, the less it must gain.
+_FIXED = {
+    Form.STRAIGHT: 0.0,
+    Form.GAPS: 0.0,
+    Form.WHOLE: 0.0,
+    Form.LOG: 0.5,
+    Form.LEVELS: 0.5,
+    Form.POWER: 1.0,
+    Form.ABOVE: 2.0,
+    Form.BELOW: 2.0,
+    Form.SEASON: 2.0,
+    Form.SPLINE: 2.0,
+    Form.STEP: 3.0,
+}
+FIXED_PRODUCT = 3.0
+_FURTHER_COLUMN, _FURTHER_SPLINE_COLUMN = 0.3, 1.0
+_PLAIN_FORMS = (Form.STRAIGHT, Form.GAPS, Form.WHOLE, Form.LOG)
+_LEAST_FREEDOM = 0.05
+_LEV, _PRESS = 1.0, 1.0
+
+
+def misfit(residuals: Floats, leverages: Floats, floor: float) -> float:
+    """n log of the leave-one-out error, and a charge for rows that fit themselves and so hide their error."""
+    n, freedom = len(residuals), np.maximum(1 - leverages, _LEAST_FREEDOM)
+    errors = residuals / freedom
+    return n * math.log(max(float(errors @ errors), floor) / n) + _LEV * float(leverages @ (leverages / freedom))
+
+
+@dataclass(frozen=True)
+class Charges:
+    catalogue: Catalogue
+
+    @cached_property
+    def _rivals(self) -> dict[Kind, float]:
+        """How many terms of each kind there were to pick from, counting near copies once."""
+        shapes = self.catalogue.shapes
+        curved = sum(any(shape.knot for shape in own) for own in shapes.values())
+        levels = Counter(("level", name) for name, own in shapes.items() for shape in own if shape.levels)
+        return {PLAIN: len(shapes), CURVE: 2 * curved, PRODUCT: len(shapes) ** 2 / 2, **levels}
+
+    @cached_property
+    def _written(self) -> frozenset[Term]:
+        return frozenset(self.catalogue.written)
+
+    def kind(self, term: Term) -> tuple[Kind, float]:
+        """Also the term's fixed charge. An interaction that the user wrote was not picked from many."""
+        further = math.prod(len(shape.columns) for shape in term) - 1
+        if len(term) > 1:
+            kind, fixed = (PLAIN, 0) if term in self._written else (PRODUCT, FIXED_PRODUCT)
+            return kind, fixed + _FURTHER_COLUMN * further
+        (shape,) = term
+        kind = PLAIN if shape.form in _PLAIN_FORMS else ("level", shape.variable) if shape.levels else CURVE
+        return kind, _FIXED[shape.form] + further * (_FURTHER_SPLINE_COLUMN if kind == CURVE else _FURTHER_COLUMN)
+
+    def of_next(self, kind: Kind, count: int) -> float:
+        """For one more term of a kind after so many, beside its fixed charge."""
+        return _RATES[kind[0]] * math.log(max(self._rivals.get(kind, 1) / (count + 1), 1))
+
+    def change(self, counts: Counter[Kind], leaving: Iterable[Term], entering: Iterable[Term]) -> float:
+        moved, total = Counter[Kind](), 0.0
+        for kind, fixed in map(self.kind, leaving):
+            moved[kind] -= 1
+            total -= fixed + self.of_next(kind, counts[kind] + moved[kind])
+        for kind, fixed in map(self.kind, entering):
+            total += fixed + self.of_next(kind, counts[kind] + moved[kind])
+            moved[kind] += 1
+        return total

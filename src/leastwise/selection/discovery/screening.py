@@ -1,0 +1,170 @@
+"""Ranking thousands of moves at once by their RSS, so that only the most promising few are priced exactly."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from leastwise.numerics.arrays import Floats, squares
+from leastwise.selection.discovery import scoring
+from leastwise.selection.discovery.projection import ALIASED, Exchange
+from leastwise.selection.discovery.shapes import Form, Term
+from leastwise.selection.discovery.walk import Move, Walk
+
+_SLACK = -2.0  # a move that screens this badly may still win on its leave-one-out error
+_MOST_RANKED = 100
+_MOST_PAIRED = 300
+_SINGLE_PRECISION_ROWS = 500
+_MOST_CROSSED = 3
+
+
+class _Parent(NamedTuple):
+    """A term of the model, which may be multiplied by any shape."""
+
+    column: Any
+    lengths: Any  # squared, of its product with each shape
+    remainders: Any  # the same, less what the model explains; updated in place
+
+
+class Screen:
+    """It holds every shape of one column, and follows the walk."""
+
+    def __init__(self, walk: Walk) -> None:
+        self.walk = walk
+        by_variable = walk.catalogue.shapes
+        self._shapes = singles = [shape for own in by_variable.values() for shape in own if len(shape.columns) == 1]
+        self._numbers = {name: number for number, name in enumerate(by_variable)}
+        self._variables = np.array([self._numbers[shape.variable] for shape in singles], dtype=np.intp)
+        self._places = {shape: place for place, shape in enumerate(singles)}
+        self._matrix = walk.unit(walk.centred(np.array([shape.columns[0] for shape in singles]).reshape(-1, walk.n)))
+        self._reach = walk.fit.basis @ self._matrix.T
+        kinds = [walk.charges.kind(frozenset([shape])) for shape in singles]
+        self._kinds = {kind: number for number, kind in enumerate(dict.fromkeys(kind for kind, _ in kinds))}
+        self._kind_of = np.array([self._kinds[kind] for kind, _ in kinds], dtype=np.intp)
+        self._fixed = np.array([fixed for _, fixed in kinds])
+        self._crosses = np.array([shape.crosses for shape in singles], dtype=bool)
+        # Products take most of the time, and a ranking needs few digits.
+        self._quick: Any = self._matrix if walk.n < _SINGLE_PRECISION_ROWS else self._matrix.astype(np.float32)
+        self._quick_squares = self._quick**2
+        self._parents: dict[Term, _Parent] = {}
+        self._unfollowed: list[Exchange] = []
+
+    def follow(self, exchange: Exchange, rotation: Floats | None) -> None:
+        reach = self._reach if rotation is None else rotation @ self._reach
+        self._reach = np.vstack((reach, self.walk.fit.basis[len(reach) :] @ self._matrix.T))
+        self._parents = {term: parent for term, parent in self._parents.items() if term in self.walk.model}
+        if self._parents:
+            self._unfollowed.append(exchange)
+
+    def _saving(self, shares: Any) -> Any:
+        """In the misfit, if these shares of the RSS were explained."""
+        return -self.walk.n * np.log1p(-np.minimum(shares, 1 - 1e-6))
+
+    @property
+    def _per_column(self) -> float:
+        """About what the leave-one-out error charges."""
+        return 2 * self.walk.n / max(self.walk.n - self.walk.p, 1)
+
+    def _charges(self) -> Floats:
+        nexts = np.array([self.walk.charges.of_next(kind, self.walk.counts[kind]) for kind in self._kinds])
+        charges: Floats = self._fixed + nexts[self._kind_of]
+        return charges
+
+    def _gains(self) -> Floats:
+        """Of adding each shape."""
+        inner, left = self._matrix @ self.walk.fit.residuals, 1 - squares(self._reach)
+        gains = self._saving(inner**2 / np.maximum(left, ALIASED) / self.walk.rss) - self._charges() - self._per_column
+        return np.where(left > ALIASED, gains, -np.inf)
+
+    def additions(self) -> Iterator[Move]:
+        return (self.walk.adding(self._shapes[place]) for (place,) in _ranked(self._gains(), _SLACK))
+
+    def removals(self) -> Iterator[Move]:
+        walk, fit, terms = self.walk, self.walk.fit, self.walk.droppable()
+        rises = np.array([np.sum((fit.directions_of([term]) @ fit.effects) ** 2) for term in terms])
+        saved = [self._per_column * len(fit.places[t]) - walk.charges.change(walk.counts, [t], []) for t in terms]
+        return (Move((terms[place],), ()) for (place,) in _ranked(self._saving(-rises / walk.rss) + saved, _SLACK))
+
+    def swaps(self) -> Iterator[Move]:
+        """Any term of one column for any shape: this moves knots, and finds the better of two like variables."""
+        walk, fit = self.walk, self.walk.fit
+        terms = [term for term in walk.droppable() if len(fit.places[term]) == 1]
+        own = fit.own_directions[[fit.places[term][0] for term in terms]]
+        effects, freed = (own @ fit.effects)[:, None], own @ self._reach
+        inner, left = self._matrix @ fit.residuals + effects * freed, 1 - squares(self._reach) + freed**2
+        gains = self._saving((inner**2 / np.maximum(left, ALIASED) - effects**2) / walk.rss) - self._charges()
+        for row, term in enumerate(terms):
+            kind, fixed = walk.charges.kind(term)
+            last, following = (walk.charges.of_next(kind, walk.counts[kind] - back) for back in (1, 0))
+            gains[row] += fixed + np.where(self._kind_of == self._kinds.get(kind), following, last)
+        for row, place in _ranked(np.where(left > ALIASED, gains, -np.inf), 0.01):
+            shape = self._shapes[place]
+            if terms[row] not in walk.catalogue.with_needs(frozenset([shape])):
+                yield Move((terms[row],), walk.adding(shape).entering)
+
+    def products(self) -> Iterator[Move]:
+        """Of a term in the model and a shape. Only a shape that is in the model can make a third."""
+        walk = self.walk
+        terms = [
+            term
+            for term in walk.model
+            if len(term) < _MOST_CROSSED and all(shape.crosses and len(shape.columns) == 1 for shape in term)
+        ]
+        if not terms:
+            return
+        columns, lengths, left = map(np.array, zip(*self._as_parents(terms), strict=True))
+        inner = (columns * (walk.fit.residuals / walk.rss**0.5).astype(columns.dtype)) @ self._quick.T
+        usable = (left > lengths * np.finfo(left.dtype).eps ** 0.6) & self._crosses
+        present = np.zeros(len(self._shapes), dtype=bool)
+        present[[self._places[shape] for shape in walk.shapes_used() if shape in self._places]] = True
+        charge = walk.charges.of_next(scoring.PRODUCT, walk.counts[scoring.PRODUCT])
+        charge += scoring.FIXED_PRODUCT + self._per_column
+        gains = self._saving(inner**2 / np.where(usable, left, 1)) + np.where(present, 0, self._gains()) - charge
+        for row, term in enumerate(terms):
+            for shape in term:
+                usable[row] &= self._variables != self._numbers[shape.variable]
+            if len(term) > 1:
+                usable[row] &= present
+                for place in (usable[row] & (gains[row] > _SLACK)).nonzero()[0].tolist():
+                    pairs = (frozenset([shape, self._shapes[place]]) for shape in term)
+                    gains[row, place] -= charge * sum(pair not in walk.model for pair in pairs)
+        for row, place in _ranked(np.where(usable, gains, -np.inf), _SLACK):
+            yield walk.adding(*terms[row], self._shapes[place])
+
+    def _as_parents(self, terms: list[Term]) -> list[_Parent]:
+        dtype, walk = self._quick.dtype, self.walk
+        if known := list(self._parents.values()):
+            columns, change = np.array([parent.column for parent in known]), 0
+            for exchange in self._unfollowed:
+                for sign, directions in ((1, exchange.lost), (-1, exchange.gained)):
+                    for direction in directions.astype(dtype):
+                        change += sign * ((columns * direction) @ self._quick.T) ** 2
+            for parent, row in zip(known, np.broadcast_to(change, (len(known), len(self._shapes))), strict=True):
+                parent.remainders[:] += row
+        self._unfollowed.clear()
+        for term in terms:
+            if term not in self._parents:
+                column = (walk.columns(term)[0] / walk.roots).astype(dtype)
+                lengths = self._quick_squares @ column**2
+                explained = squares((walk.fit.basis.astype(dtype) * column) @ self._quick.T)
+                self._parents[term] = _Parent(column, lengths, lengths - explained)
+        return [self._parents[term] for term in terms]
+
+    def pure_products(self) -> Iterator[Move]:
+        """Of two variables that may do nothing alone, and so are not in the model."""
+        walk = self.walk
+        plain = [shape for shape in self._shapes if shape.form is Form.STRAIGHT]
+        plain = (plain + [shape for shape in self._shapes if shape.form is Form.LEVELS])[:_MOST_PAIRED]
+        weighted = self._matrix[[self._places[shape] for shape in plain]]
+        bare = weighted / walk.roots
+        shares = ((bare * walk.fit.residuals) @ weighted.T) ** 2 / (bare**2 @ (weighted**2).T) / walk.rss
+        for first, second in _ranked(np.triu(self._saving(shares), 1), 3 * self._per_column):
+            if plain[first].variable != plain[second].variable:
+                yield walk.adding(plain[first], plain[second])
+
+
+def _ranked(gains: Floats, least: float) -> Iterator[tuple[int, ...]]:
+    """The places of the gains over the least, best first; in a near tie, the earlier and so the plainer."""
+    places = (gains > least).nonzero()
+    order = np.argsort(-gains[places].round(4), kind="stable")[:_MOST_RANKED]
+    return zip(*(axis[order].tolist() for axis in places), strict=True)

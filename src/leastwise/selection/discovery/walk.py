@@ -1,0 +1,121 @@
+"""The model that a search has reached on the sample, and the exact price of any move from it."""
+
+from collections import Counter
+from functools import reduce
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from leastwise.numerics.arrays import Floats, squares
+from leastwise.selection.discovery.catalogue import Catalogue
+from leastwise.selection.discovery.projection import Exchange, Projection
+from leastwise.selection.discovery.scoring import Charges, Kind, misfit
+from leastwise.selection.discovery.shapes import Shape, Term
+
+_CACHED_TERMS = 300
+_TINY = 1e-300
+
+
+class Move(NamedTuple):
+    leaving: tuple[Term, ...]
+    entering: tuple[Term, ...]
+
+
+class Offer(NamedTuple):
+    move: Move
+    exchange: Exchange
+    misfit: float
+    charged: float
+
+    @property
+    def cost(self) -> float:
+        return self.misfit + self.charged
+
+
+class Step(NamedTuple):
+    move: Move
+    p: int
+    rss: float
+    cost: float
+
+
+class Walk:
+    def __init__(self, catalogue: Catalogue, response: Floats, weights: Floats, max_terms: int) -> None:
+        self.catalogue, self.charges, self.max_terms = catalogue, Charges(catalogue), max_terms
+        self.n, self.roots = len(response), np.sqrt(weights / weights.mean())
+        self.model, self.counts = dict.fromkeys(catalogue.kept), Counter[Kind]()
+        self._columns: dict[Term, Floats] = {}
+        self._mean_weight = float(weights.mean())
+        y = self.centred(response[None])[0] * self.roots
+        self._floor = max(1e-18 * float(y @ y), 1e-28 * float(response @ response), _TINY)  # rounding noise
+        self.fit = Projection[Term].on(np.vstack([self.roots / self.n**0.5, *map(self.columns, self.model)]), y)
+        self.charged, self.cost = 0.0, misfit(self.fit.residuals, self.fit.leverages, self._floor)
+        self.steps: list[Step] = []
+        self._record(Move((), ()))
+
+    @property
+    def p(self) -> int:
+        return len(self.fit.basis)
+
+    @property
+    def rss(self) -> float:
+        return max(float(self.fit.residuals @ self.fit.residuals), self._floor)
+
+    def centred(self, columns: Floats) -> Floats:
+        columns = columns - columns[:, :1]  # so that a constant becomes exactly 0
+        centred: Floats = columns - (columns @ self.roots**2)[:, None] / self.n
+        return centred
+
+    def unit(self, columns: Floats) -> Floats:
+        """Weighted, and of length 1."""
+        weighted: Floats = columns * self.roots
+        weighted /= np.maximum(np.sqrt(squares(weighted, axis=1)), _TINY)[:, None]
+        return weighted
+
+    def columns(self, term: Term) -> Floats:
+        """A product is of centred shapes, which changes nothing beside its lower terms."""
+        if term not in self._columns:
+            if len(self._columns) > _CACHED_TERMS:
+                self._columns.clear()
+            parts = [self.centred(shape.columns) for shape in self.catalogue.ordered(term)]
+            self._columns[term] = self.unit(reduce(lambda a, b: (a[:, None] * b).reshape(-1, self.n), parts))
+        return self._columns[term]
+
+    def adding(self, *shapes: Shape) -> Move:
+        """Their product, with whatever it needs."""
+        return Move((), tuple(term for term in self.catalogue.with_needs(frozenset(shapes)) if term not in self.model))
+
+    def shapes_used(self) -> list[Shape]:
+        return [shape for term in self.model if len(term) == 1 for shape in term]
+
+    def droppable(self) -> list[Term]:
+        needed = {lower for term in self.model for lower in self.catalogue.lower(term)}
+        return [term for term in self.model if term not in needed and term in self.fit.places]
+
+    def offer(self, move: Move) -> Offer | None:
+        """None if the move is not allowed, or would bring an aliased column."""
+        if not any(move) or len(self.model) + len(move.entering) - len(move.leaving) > self.max_terms:
+            return None
+        growth = sum(prod(len(shape.columns) for shape in term) for term in move.entering)
+        growth -= sum(len(self.fit.places[term]) for term in move.leaving)
+        if growth > 0 and self.p + growth > max(self.n / 2, 2):
+            return None
+        if (exchange := self.fit.exchange(move.leaving, [*map(self.columns, move.entering)])) is None:
+            return None
+        charged = self.charged + self.charges.change(self.counts, *move)
+        return Offer(move, exchange, misfit(exchange.residuals, exchange.leverages, self._floor), charged)
+
+    def take(self, offer: Offer) -> Floats | None:
+        """Gives the rotation of the basis, as `Projection.after` does."""
+        leaving, entering = offer.move
+        self.fit, rotation = self.fit.after(offer.exchange, leaving, {term: self.columns(term) for term in entering})
+        self.model = dict.fromkeys([*(term for term in self.model if term not in leaving), *entering])
+        self.counts.subtract(self.charges.kind(term)[0] for term in leaving)
+        self.counts.update(self.charges.kind(term)[0] for term in entering)
+        self.charged, self.cost = offer.charged, offer.cost
+        self._record(offer.move)
+        return rotation
+
+    def _record(self, move: Move) -> None:
+        self.steps.append(Step(move, self.p, self.rss * self._mean_weight, self.cost))
