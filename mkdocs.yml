@@ -8,6 +8,7 @@ nav:
   - A worked analysis: tutorial.md
   - Formulas: formulas.md
   - Fits and predictions: fits.md
+  - Robust errors and absorbed factors: errors.md
   - Gaps, names and rare levels: missing.md
   - Diagnostics: diagnostics.md
   - Choosing a search: searching.md

@@ -151,7 +151,7 @@ def uncertainty_notes(fitted: Fitted, uncertainty: Uncertainty) -> list[str]:
     """Where robust errors are known to be too small."""
     if uncertainty.groups and min(uncertainty.groups) < _FEW_CLUSTERS:
         return [f"With only {min(uncertainty.groups)} clusters, clustered errors tend to be too small."]
-    if uncertainty.lags is not None and uncertainty.lags > max(fitted.n / 10, 5):
+    if uncertainty.lags is not None and uncertainty.lags > max(fitted.n / 20, 5):
         return [
             f"The errors are allowed to be correlated over {uncertainty.lags} of the {fitted.n} rows. With so few "
             "independent stretches, even Newey-West errors tend to be too small. If the series wanders, model its "
