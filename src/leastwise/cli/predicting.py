@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-import leastwise as lw
+from leastwise.api.loading import load_with_spelling
 from leastwise.cli import options as shared
 from leastwise.cli.options import given, open_data
 from leastwise.cli.output import print_json
@@ -37,7 +37,8 @@ def predict(model: str, data: str, output: str | None, as_json: bool, **options:
       leastwise fit example:penguins "body_mass_g ~ species" --save model.json
       leastwise predict model.json example:penguins --interval prediction
     """
-    saved, source = lw.load(model), open_data(data, options, saving.load(model).spelling)
+    saved, spelling = load_with_spelling(model)
+    source = open_data(data, options, spelling)
     if options["original_scale"] == "median":
         options["original_scale"] = True
     if output or not as_json:
