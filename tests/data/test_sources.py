@@ -144,6 +144,23 @@ def doubled(chunk):
     return {"twice": 2 * chunk.columns["x"]}
 
 
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_levels_composed_in_two_ways_are_one(dtype):
+    frame = pd.DataFrame({"y": [1, 3, 4, 8], "g": pd.Series(["a", "a", "\u00e9", "e\u0301"], dtype=dtype)})
+    assert lw.lm("y ~ g", frame).coef == pytest.approx({"(Intercept)": 2, "g\u00e9": 4})
+
+
+@pytest.mark.parametrize("holder", [dict, pl.LazyFrame, pd.DataFrame, lambda d: dd.from_dict(d, 2)])
+def test_a_task_finds_a_name_composed_another_way(holder):
+    def task(chunk):
+        return {"x": chunk.columns["\u00e9"], "flawed": np.full(chunk.size, "\u00e9" in chunk.flawed)}
+
+    source = open_source(holder({"e\u0301": [1.0, np.inf, 3.0, np.inf]}))
+    table = source.per_row(RowTask(Request(("\u00e9",)), task, ["x", "flawed"]))
+    assert list(table["x"]) == [1, np.inf, 3, np.inf]
+    assert all(table["flawed"])
+
+
 @pytest.mark.parametrize("kind", ["polars", "lazy", "pandas", "series", "dask", "duckdb", "file"])
 def test_kept_columns_come_first_as_they_are(kind, tmp_path, chunked):
     chunked(2)

@@ -117,7 +117,7 @@ def column(*cells):
 def test_clean_file_has_nothing_to_report(save):
     table = open_table(save(CLEAN))
     assert_frame_equal(table.frame, TABLE)
-    assert (table.notes, table.faults, table.blank, table.row_labels) == ([], {}, set(), None)
+    assert (table.notes, table.faults, table.blank, table.row_labels) == ({}, {}, set(), None)
     assert table.schema == dict(TABLE.schema)
 
 
@@ -178,6 +178,7 @@ def test_spellings(save, cells, values):
         ('a,b\n1.5,"2,000"\n3.5,750\n', {"a": [1.5, 3.5], "b": [2000, 750]}),
         ('a,b\n1,5" nail\n2,"x, ""y""\nz"\n', {"a": [1, 2], "b": ['5" nail', 'x, "y"\nz']}),
         ("land,2020,2021\nA,1,2\nB,3,4\n", {"land": ["A", "B"], "2020": [1, 3], "2021": [2, 4]}),
+        ("1990,2000\n1991,2005\n", {"column_1": [1990, 1991], "column_2": [2000, 2005]}),
         ("a,,\n1,2,x\n3,4,y\n", {"a": [1, 3], "column_2": [2, 4], "column_3": ["x", "y"]}),
         ("a,b,c\n1,,\n,,2\n3,4,5\n", {"a": [1, None, 3], "b": [None, None, 4], "c": [None, 2, 5]}),
         ("a,b\nNA,NA\n1,2\n3,4\n", {"a": [None, 1, 3], "b": [None, 2, 4]}),
@@ -190,6 +191,13 @@ def test_spellings(save, cells, values):
             {"column_1": [18, 15, 9.5], "column_2": [8, None, 4], "column_3": ["ford torino", "amc", "vw"]},
         ),
         ("a\tscores\nx\t1 2 3\ny\t4 5 6\n", {"a": ["x", "y"], "scores": ["1 2 3", "4 5 6"]}),
+        ("town price\nLeeds 1,5\nYork -2,25\n", {"town": ["Leeds", "York"], "price": [1.5, -2.25]}),
+        ("price town\n1,5 Leeds\n2,25 York\n", {"price": [1.5, 2.25], "town": ["Leeds", "York"]}),
+        ("Prices, in euros\n\ntown price\nLeeds 1,5\nYork 2,5\n", {"town": ["Leeds", "York"], "price": [1.5, 2.5]}),
+        ("plot,n\nArea 1,5\nArea 2,7\n", {"plot": ["Area 1", "Area 2"], "n": [5, 7]}),
+        ("plot id,n\n" + "Area 1,5\n" * 20, {"plot id": ["Area 1"] * 20, "n": [5] * 20}),
+        ("Leeds 1,5\nYork 2,5\n", {"column_1": ["Leeds", "York"], "column_2": [1.5, 2.5]}),
+        ("x, y\n1,5\n2,7\n", {"x": [1, 2], "y": [5, 7]}),
         ("a, in m\tb\n1,5\t2\n2,5\t3\n", {"a, in m": [1.5, 2.5], "b": [2, 3]}),
         ("a,b,c\nx,?,?\ny,1,2\nz,3,4\nw,5,6\n", {"a": list("xyzw"), "b": [None, 1, 3, 5], "c": [None, 2, 4, 6]}),
         ("a,b\n?,1\nx,?\nNone,2\ny,None\n", {"a": [None, "x", "None", "y"], "b": [1, None, 2, None]}),
@@ -253,6 +261,20 @@ def test_currencies_in_windows_1252(save, price, rows):
     }
 
 
+@pytest.mark.parametrize("rows", [5, 300])
+@pytest.mark.parametrize("names", ["Größe;Höhe", "price (£);n", "année;coût", "año;niños", "Størrelse;År", "°C;m²"])
+def test_names_above_bare_numbers_in_windows_1252(save, names, rows):
+    text = names + "\r\n" + "".join(f"{row * 7919 % 9999};1,5\r\n" for row in range(rows))
+    assert open_table(save(text.encode("cp1252"))).frame.columns == names.split(";")
+
+
+def test_another_code_page_is_asked_for(save):
+    path = save(column("Łódź").encode("cp1250"))
+    with pytest.warns(UserWarning, match="read as cp1252. .* give encoding="):
+        read(path)
+    assert read(path, encoding="cp1250")["x"][0] == "Łódź"
+
+
 def test_blank_column(save):
     assert open_table(save("a,b\n1,\n2,NA\n")).blank == {"b"}
 
@@ -283,6 +305,7 @@ def test_two_readings_need_an_option(save, text, option, value):
         ["1%", "2%", "0.03"],
         ["2023-01-01", "2023-01-02", "2023-02-30"],
         ["13/01/2023", "14/01/2023", "01/15/2023"],
+        ["2023-01-01T10:00+02:00", "2023-01-02T10:00+02:00", "2023-01-03T10:00"],
     ],
 )
 def test_stray_value(save, cells):
@@ -305,6 +328,7 @@ def test_repeated_name(save):
         ("\n \n", "data.csv is empty"),
         ("a,b\n", "no rows"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "2 cells in line 3 of .*not 3"),
+        ("town price\nYork 1,5\nLe Mans 2,5\nStoke on Trent 3,5\n", "cells? in line"),
         ("y,x\n1,5,2\n2,5,3\n", "2 cells in line 2 of .*not 3"),
         ("y,x\n1,5,2,5\n2,5,3,5\n", "2 cells in line 2 of .*not 4"),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", "3 cells in line 3 of .*not 2"),
@@ -332,6 +356,7 @@ def test_broken_files(save, content, message):
     [
         (CLEAN + "Total,10,,,\n", "footer"),
         ("1.5,2\n3.5,4\n", "no header"),
+        ("0,1\n1,3\n2,5\n", "numbers in line 1 were taken for names"),
         (column("NA", "ZA", "BW"), "If it is a code"),
         (column("1", "-", "2"), "'-' was read as missing"),
     ],

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 import xlsxwriter
 
+import leastwise as lw
 from leastwise.errors import DataError
 from leastwise.io import Declared, ReadOptions, columnar, open_table, read
 
@@ -85,6 +86,11 @@ def test_a_spelling_travels(save, old, new, values):
     assert open_table(save(new), known=known).frame["x"].to_list() == values
 
 
+def test_a_spelling_travels_to_a_name_composed_another_way(save):
+    known = open_table(save("\u00e9;\u00e8\n1,5;A\n")).spelling
+    assert open_table(save("e\u0301;e\u0300\n2.500;01\n"), known=known).frame.rows() == [(2500, "01")]
+
+
 def test_options_travel_and_win(save):
     known = open_table(save("x\ty\n1.200\t1\n"), ReadOptions(decimal=",", missing=[-9])).spelling
     new = save("x\ty\n2.500\t1\n-9\t2\n")
@@ -151,6 +157,24 @@ def test_polars_categoricals_declare_no_order(tmp_path, writer):
     frame = pl.DataFrame({"c": ["z", "a"], "e": ["low", "mid"]}, {"c": pl.Categorical, "e": pl.Enum(ORDER)})
     getattr(frame, writer)(tmp_path / "d")
     assert read(tmp_path / "d").schema == frame.schema
+
+
+@pytest.mark.parametrize("right", [True, False])
+@pytest.mark.parametrize("route", ["arrow", "feather", "parquet", "parts"])
+def test_intervals_are_a_factor(tmp_path, route, right):
+    ages = [12, 1, 7, 3, 15, 8, 12 if route == "feather" else 99]
+    frame = pd.DataFrame({"y": [1, 2, 3, 5, 4, 7, 1], "g": pd.cut(ages, [0, 2.5, 5, 10, 20, 50], right=right)})
+    data = tmp_path
+    if route == "arrow":
+        data = pa.table(frame)
+    elif route == "feather":
+        frame.to_feather(tmp_path / "d")
+    else:  # pandas itself cannot write these to Parquet
+        for at, part in enumerate(pl.from_pandas(frame).iter_slices(2 if route == "parts" else 9)):
+            part.write_parquet(tmp_path / f"{at}.parquet")
+    expected, found = lw.lm("y ~ g", frame).coef, lw.lm("y ~ g", data).coef
+    assert list(found) == list(expected)
+    assert found == pytest.approx(expected)
 
 
 def test_intervals_spare_the_other_columns(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from leastwise.errors import DataError
-from leastwise.io import Revised, columnar, open_table, table, text
+from leastwise.io import ReadOptions, Revised, columnar, open_table, table, text
 
 ROWS = 300
 
@@ -17,12 +17,12 @@ ROWS = 300
 def streamed(monkeypatch):
     """Open a small file as if it were large."""
 
-    def open_streamed(path):
+    def open_streamed(path, *options):
         monkeypatch.setattr(table, "SMALL_BYTES", 0)
         for name, size in [("HEAD_BYTES", 400), ("PIECE_BYTES", 500), ("_TAIL_BYTES", 100)]:
             monkeypatch.setattr(text, name, size)
         monkeypatch.setattr(columnar, "_WINDOW_BYTES", 4000)
-        opened = open_table(path)
+        opened = open_table(path, *options)
         assert opened.frame is None
         return opened
 
@@ -102,6 +102,20 @@ def test_columns_that_are_not_asked_for_give_evidence(tmp_path, streamed, conten
 def test_long_ids_stay_apart(tmp_path, streamed, first):
     pl.DataFrame({"id": [str(first + row) for row in range(ROWS)]}).write_csv(path := tmp_path / "d.csv")
     assert gather(streamed(path))["id"].n_unique() == ROWS
+
+
+@pytest.mark.parametrize("first", [2**53, -(2**60), 10**20])
+@pytest.mark.parametrize("options", [ReadOptions(), ReadOptions(decimal=".")])
+def test_long_ids_that_begin_late_stay_apart(tmp_path, streamed, first, options):
+    ids = [*range(ROWS), *range(first, first + 4), *range(ROWS)]
+    (path := tmp_path / "d.csv").write_text("id,y\n" + "".join(f"{one},1\n" for one in ids))
+    assert gather(streamed(path, options))["id"].to_list() == ids
+
+
+def test_a_time_without_a_zone_is_not_taken_for_utc(tmp_path):
+    for name, moment in enumerate(["2023-01-02T10:00+02:00", "2023-01-02T10:00"]):
+        (tmp_path / f"{name}.csv").write_text(f"x,y\n{moment},1\n")
+    assert "1.csv" in open_table(tmp_path).faults["x"].message
 
 
 def test_marks_alone_do_not_make_a_column_text(tmp_path, streamed):

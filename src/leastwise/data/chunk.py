@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
@@ -46,6 +46,16 @@ class Chunk:
         if isinstance(values, Coded):
             return values
         return as_printed(values) if of.single else unrounded(values, self.arrays[name]) if of == NUMBER else values
+
+    def also_named(self, aliases: Mapping[str, str]) -> "Chunk":
+        """With some columns under a second name. `aliases` leads from that name to the column's own."""
+
+        def extended(by_name: Mapping[str, T]) -> dict[str, T]:
+            return {**by_name, **{alias: by_name[own] for alias, own in aliases.items()}}
+
+        flawed = self.flawed | {alias for alias, own in aliases.items() if own in self.flawed}
+        arrays, columns, types = extended(self.arrays), extended(self.columns), extended(self.types)
+        return replace(self, arrays=arrays, columns=columns, types=types, flawed=flawed)
 
 
 class BadRow(DataError):

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -130,7 +131,16 @@ def to_column(array: Any, name: str, kind: str = "") -> Column:
     if kind not in ("number", "text", "boolean", *SECONDS):
         what = "a mix of types, such as numbers and text" if kind == "mixed" else f"values of type {kind}"
         raise DataError(f"Column {name!r} holds {what}. Convert it to numbers or text, or leave it out.")
-    return _from_polars(array, kind) if isinstance(array, pl.Series) else _from_pandas(array, kind)
+    column = _from_polars(array, kind) if isinstance(array, pl.Series) else _from_pandas(array, kind)
+    return _composed(column) if isinstance(column, Coded) else column
+
+
+def _composed(factor: Coded) -> Coded:
+    """A letter with an accent can be one character or two. Levels that differ only in that are one."""
+    if unicodedata.is_normalized("NFC", "\n".join(factor.labels)):
+        return factor
+    labels = [unicodedata.normalize("NFC", label) for label in factor.labels]
+    return relabelled(factor.codes, labels, factor.ranks if factor.declared else labels)
 
 
 def _from_polars(series: pl.Series, kind: str) -> Column:

@@ -102,6 +102,15 @@ class Source(ABC):
             raise FormulaError(f"There is no column {name!r} for {role}. {suggestion(name, self.names)}")
         return found
 
+    def respelt(self, request: Request, task: Callable[[Chunk], T]) -> tuple[Request, Callable[[Chunk], T]]:
+        """A request and its task that were made for other data, whose names may be composed another way."""
+        aliases = {name: own for name in request.columns if (own := spelt_among(name, self.names)) != name}
+        if not aliases:
+            return request, task
+        columns = tuple(dict.fromkeys(aliases.get(name, name) for name in request.columns))
+        as_text = frozenset(aliases.get(name, name) for name in request.as_text)
+        return Request(columns, as_text, request.placed), partial(_with_aliases, task, aliases)
+
     def reduce(self, request: Request, task: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
         """Run a task on every chunk and merge the results, earlier with later."""
         while True:
@@ -162,7 +171,8 @@ class Source(ABC):
 
     def per_row(self, task: RowTask, output: Output = None, lazy: bool = False, inputs: Sequence[Path] = ()) -> Table:
         """The task's table: in memory, lazy, or (giving None) written to a file as it is made."""
-        task = replace(task, keep=[self.require(name, "keep") for name in task.keep])
+        request, compute = self.respelt(task.request, task.compute)
+        task = replace(task, request=request, compute=compute, keep=[self.require(name, "keep") for name in task.keep])
         for name in task.keep:
             if name in task.names:
                 raise LeastwiseError(f"Cannot keep {name!r}: the result has a column of that name. Rename it first.")
@@ -250,6 +260,10 @@ class Source(ABC):
             request = Request((name,), frozenset({name}), placed=True)
             found = self.reduce(request, partial(_labels_at, name, np.asarray(rows)), dict.__or__)
         return [found.get(row, f"row {row}") for row in rows]
+
+
+def _with_aliases(task: Callable[[Chunk], T], aliases: Mapping[str, str], chunk: Chunk) -> T:
+    return task(chunk.also_named(aliases))
 
 
 def _row_frame(task: RowTask, copied: Sequence[str], chunk: Chunk) -> pl.DataFrame:

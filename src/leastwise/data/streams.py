@@ -76,7 +76,6 @@ class FileSource(_FrameStream):
         elif table.frame is not None:
             yield pl.DataFrame([table.frame.get_column(name) for name in columns])
         else:
-            table.check_unchanged()
             yield from table.batches(columns)
             self._settled.update(columns)
             self._refresh()

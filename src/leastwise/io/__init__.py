@@ -4,8 +4,9 @@ from leastwise.io.arrow import Declared
 from leastwise.io.columnar import in_windows
 from leastwise.io.columns import Fault
 from leastwise.io.evidence import Spelling
+from leastwise.io.opening import example, open_table, read
 from leastwise.io.options import ReadOptions
-from leastwise.io.table import FileTable, Revised, example, open_table, read
+from leastwise.io.table import FileTable, Revised
 from leastwise.io.writing import write_atomically, write_table
 
 __all__ = [

@@ -58,12 +58,22 @@ class Declared:
 
     def apply(self, values: pl.Series) -> pl.Series:
         """A declared factor as an Enum; any other column as it is."""
+        if isinstance(values.dtype, pl.Extension) and values.dtype.ext_name() == "pandas.interval":
+            return _intervals_as_factor(values, json.loads(values.dtype.ext_metadata() or "{}").get("closed"))
         if values.name not in self.levels or isinstance(values.dtype, pl.Boolean | pl.Extension):
             return values
         labels, levels = as_labels(values), self.levels[values.name]
         with suppress(pl.exceptions.InvalidOperationError):
             return labels.cast(pl.Enum(levels))
         return labels.cast(pl.Enum(united(levels, _sorted(labels.drop_nulls().unique()))))
+
+
+def _intervals_as_factor(values: pl.Series, closed: str | None) -> pl.Series:
+    """What pandas.cut makes, with the labels that pandas prints."""
+    opening, closing = {"left": "[)", "both": "[]", "neither": "()"}.get(str(closed), "(]")
+    bounds = values.ext.storage()
+    labels = [f"{opening}{ends['left']}, {ends['right']}{closing}" for ends in bounds.drop_nulls().unique().sort()]
+    return pl.Series(values.name, labels, pl.Enum(labels)).gather(bounds.rank("dense") - 1)
 
 
 def as_labels(values: pl.Series) -> pl.Series:
@@ -84,6 +94,6 @@ def united(first: list[str], second: list[str]) -> list[str]:
 
 def _sorted(levels: Iterable[str]) -> list[str]:
     try:
-        return sorted(levels, key=float)
+        return sorted(levels, key=lambda level: float(level.lstrip("([").partition(", ")[0]))  # or an interval's start
     except ValueError:
         return sorted(levels)

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from leastwise.errors import DataError, listed
+from leastwise.errors import DataError
 from leastwise.io.arrow import Declared
 from leastwise.io.options import ReadOptions
 from leastwise.io.origins import CellBatch, Header, Origin, Projection, row_of
@@ -45,7 +45,7 @@ def columnar_blocks(kind: str, origin: Origin, options: ReadOptions, request: Pr
     batches = in_windows(query.select(pl.nth(wanted)), len(wanted), request.columns is None)
     if factors and not find_spec("pyarrow"):
         batches = _without_order(batches, factors, header, b"pandas_type" in metadata, _NO_PYARROW)
-    elif factors and not declared.levels.keys().isdisjoint(extended):  # pyarrow cannot open such a file
+    elif not declared.levels.keys().isdisjoint(extended):  # pyarrow cannot open such a file
         batches = _without_order(batches, factors, header, True, _INTERVALS)
     elif factors and kind == "parquet":
         _read_dictionaries(source, factors, declared)
@@ -53,7 +53,7 @@ def columnar_blocks(kind: str, origin: Origin, options: ReadOptions, request: Pr
         batches = _read_by_pyarrow(source, kind, wanted, declared)
     offset = 0
     for cells in batches:
-        if factors:
+        if factors or extended:
             cells = pl.DataFrame([declared.apply(column) for column in cells])
         yield CellBatch(cells, header, partial(row_of, origin.name, offset))
         offset += len(cells)
@@ -99,7 +99,7 @@ def _without_order(
     try:
         yield from batches
     except pl.exceptions.ComputeError as error:
-        raise DataError(f"Cannot read the categories of {listed(factors)} {why}.") from error
+        raise DataError(f"Cannot read the categories in the file {why}.") from error
 
 
 def in_windows(scan: pl.LazyFrame, width: int, peek: bool = False) -> Iterator[pl.DataFrame]:

@@ -15,7 +15,7 @@ import polars as pl
 from leastwise.errors import listed
 from leastwise.io.arrow import as_labels, united
 from leastwise.io.evidence import Clues, FilePart
-from leastwise.io.options import FILE_MARKS, MISSING_AMONG_NUMBERS, ReadOptions
+from leastwise.io.options import FILE_MARKS, MISSING_AMONG_NUMBERS, ReadOptions, is_rare_mark
 from leastwise.io.origins import CellBatch
 from leastwise.io.spellings import (
     UNIT,
@@ -26,9 +26,11 @@ from leastwise.io.spellings import (
     parse_numbers,
     plain_dates,
     plain_numbers,
+    plain_truths,
     trimmed,
 )
 from leastwise.notes import Kind, Notes
+from leastwise.numerics.literals import LONG
 
 Readings = dict[bool | None, pl.Series]  # the values under each reading; under None, the cells as they are
 
@@ -38,7 +40,6 @@ _KINDS: dict[str, Callable[[str], object]] = {
     "date": lambda value: is_date(value) and not is_season(value),
     "truth": lambda value: value.lower() in ("true", "false"),
 }
-_is_rare_mark = re.compile(MISSING_AMONG_NUMBERS).match
 _fits_either_mark = re.compile(r"[^.]*|[-+]?[1-9]\d{0,2}\.\d{3}").fullmatch
 
 
@@ -100,17 +101,16 @@ class ColumnReader:
         if self.kind in ("number", "date") and not self.fault:
             return {**self._learn_spelled(text, block, part), None: text}
         if self.kind == "truth":
-            lower = text.str.to_lowercase()
-            if lower.is_in(["true", "false"]).all():
-                self._widen(lower == "true", block)
-                return {None: text, True: lower == "true"}
+            if (truths := plain_truths(text)) is not None:
+                self._widen(truths, block)
+                return {None: text, True: truths}
             self.kind = "text"
         self._widen(text, block)
         return {None: text}
 
     def _choose_kind(self, text: pl.Series, cells: pl.Series) -> None:
         present = text.drop_nulls()
-        self._probe += [v for v in _spread(present) if not _is_rare_mark(v)]
+        self._probe += [v for v in _spread(present) if not is_rare_mark(v)]
         distinct = set(self._probe)
         for kind, fits in _KINDS.items():
             fitting = set(filter(fits, distinct))
@@ -207,7 +207,7 @@ class ColumnReader:
     def _widen(self, values: pl.Series, block: CellBatch) -> None:
         old, new = self.dtype, values.dtype
         if self.kind == "number" and new.is_integer() and not self.long:
-            self.long = cast(int, values.max() or 0) >= 2**53
+            self.long = any(abs(cast(int, end or 0)) >= LONG for end in (values.min(), values.max()))
         if old == new or values.null_count() == len(values):
             return
         if old is None:
@@ -216,9 +216,8 @@ class ColumnReader:
             self.dtype = pl.Int128() if {old, new} & {pl.UInt64(), pl.Int128()} else pl.Int64()
         elif old.is_numeric() and new.is_numeric():
             self.dtype = pl.Float64()
-        elif {old.base_type(), new.base_type()} <= {pl.Date, pl.Datetime}:
-            zoned = any(getattr(dtype, "time_zone", None) for dtype in (old, new))
-            self.dtype = pl.Datetime("us", "UTC" if zoned else None)
+        elif {old.base_type(), new.base_type()} <= {pl.Date, pl.Datetime} and _is_zoned(old) == _is_zoned(new):
+            self.dtype = pl.Datetime("us", "UTC" if _is_zoned(new) else None)
         elif isinstance(old, pl.Enum) and isinstance(new, pl.Enum):
             self.dtype = pl.Enum(united(old.categories.to_list(), new.categories.to_list()))
         elif {old.base_type(), new.base_type()} <= {pl.String, pl.Categorical, pl.Enum, pl.Boolean}:
@@ -260,6 +259,10 @@ def without_marks(values: pl.Series, marks: Sequence[str]) -> pl.Series:
     else:
         return values
     return values.zip_with(~marked.fill_null(False), values.clear(1)) if marked.any() else values
+
+
+def _is_zoned(dtype: pl.DataType) -> bool:
+    return bool(getattr(dtype, "time_zone", None))
 
 
 def _spread(values: pl.Series) -> list[str]:

@@ -32,7 +32,7 @@ from leastwise.notes import Kind
 _HEAD_LINES, _TAIL_LINES = 60, 12
 _ALIGNED, _NO_SEPARATOR = "  ", "\x1f"
 _is_comment_line = re.compile(r"#([ #]|\s*$)").match
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces", _ALIGNED: "spaces"}
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", _ALIGNED: "spaces", ",": "commas"}
 
 
 def delimited_blocks(origin: Origin, options: ReadOptions, request: Projection) -> Iterator[CellBatch]:
@@ -89,16 +89,22 @@ def _choose_separator(lines: list[str]) -> str:
         divided = sum(len(row) == width if spaced else len(row) > 1 for row in body)
         if width == 1 or (2 * divided <= len(body) and (spaced or len(rows[0]) != width or len(even) < 2)):
             return ()
-        if spaced and '" ' not in text and not _spaces_could_separate(rows, width):
+        if spaced and not re.search(r'" | \d+,\d', text) and not _spaces_could_separate(rows, width):
             return ()
         is_mixed = re.compile(f"[{''.join(set(',;|' + chr(9)) - {separator})}]").search
-        cells = [cell for row in even[-8:] for cell in row[:50]]
+        cells = [cell for row in (even[0], *even[1:][-8:]) for cell in row[:50]]
         whole = sum(not is_mixed(cell) or (is_value(cell) and cell[-1] != ",") for cell in cells) / len(cells)
         # Cells such as "18.0 8 307" are columns that only spaces divide.
         undivided = all(any(map(_holds_several_numbers, row[:50])) for row in (even[0], even[-1]))
-        return not undivided, not spaced, len(even) * (1 + whole)
+        has_other_uses = spaced or (separator == "," and _could_be_decimal_commas(lines[len(lines) // 2 :]))
+        return not undivided, not has_other_uses, len(even) * (1 + whole)
 
     return max([_NO_SEPARATOR, *present], key=merit)
+
+
+def _could_be_decimal_commas(lines: list[str]) -> bool:
+    words = [word for line in lines for word in re.split(r"[\s;|]", line) if "," in word]
+    return all(is_number(word) and word[-1] != "," for word in words)
 
 
 def _holds_several_numbers(cell: str) -> bool:
@@ -137,7 +143,7 @@ def _read_layout(head: bytes, options: ReadOptions, name: str) -> tuple[Header, 
     ends = [0, *(end for end, _ in sample)]
     rows = [row or [""] for _, row in sample]
     # An extra cell in each row is a row label, unless it could be half of a number with a decimal comma.
-    labels = separator != "," or not any(line[:1].isdigit() for line in lines[-3:])
+    labels = separator != "," or not any(re.match(r"\d|[^,]* -?\d+,\d", line) for line in lines[-3:])
     starts, names = [end + 1 for end in ends[:-1]], next((row for _, row in _sample([comment], separator)), [])
     header, first = read_header(rows, starts, options.header_row, "line", name, labels, names, separator == " ")
     header.separator = {_NO_SEPARATOR: "", _ALIGNED: " "}.get(separator, separator)

@@ -9,7 +9,9 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-Spelling = Mapping[str, Any]  # see FileTable.spelling
+from leastwise.numerics.literals import spelt_among
+
+Spelling = Mapping[str, Any]  # see LearntSchema.spelling
 
 _NAMES = {"number": (",", "."), "date": ("month first", "day first")}
 
@@ -27,8 +29,10 @@ class FilePart:
     """One of a table's files."""
 
     number: int
+    name: str
     separator: str = ""
     clues: dict[str, Clues] = field(default_factory=dict)
+    used: dict[str, bool | None] = field(default_factory=dict)  # the readings that this pass has relied on
 
     def make(self, kind: str) -> str:
         return self.separator if kind == "number" else ""
@@ -37,12 +41,13 @@ class FilePart:
 class SpellingEvidence:
     def __init__(self, known: Spelling) -> None:
         self._proven: defaultdict[Hashable, set[bool]] = defaultdict(set)
-        self._known = {
-            (column["kind"], name): {
-                make: _NAMES[column["kind"]].index(word) == 1 for make, word in column.get("readings", {}).items()
-            }
-            for name, column in known.get("columns", {}).items()
-        }
+        self._known = known.get("columns", {})
+
+    def _as_known(self, name: str, kind: str) -> dict[str, bool]:
+        """The readings that a model's files gave this column, by their make."""
+        column = self._known.get(spelt_among(name, self._known), {})
+        readings = column.get("readings", {}) if column.get("kind") == kind else {}
+        return {make: word == _NAMES[kind][True] for make, word in readings.items()}
 
     def add(self, part: FilePart, name: str, kind: str, reading: bool) -> None:
         for key in (kind, part.number), (kind, part.make(kind)), (kind, part.make(kind), name):
@@ -50,7 +55,7 @@ class SpellingEvidence:
 
     def vouched(self, part: FilePart, name: str, kind: str, dotted: bool) -> bool | None:
         """The reading that the nearest agreeing evidence gives: this file, this column, then the other files."""
-        make, known = part.make(kind), self._known.get((kind, name), {})
+        make, known = part.make(kind), self._as_known(name, kind)
 
         def of_others(readings: set[bool]) -> set[bool]:
             # Another column's "1,2" may be a list. Only with semicolons does it turn 6.096 into 6096.
@@ -76,7 +81,7 @@ class SpellingEvidence:
         dotted = not (clues and clues.doubt and "," in clues.doubt[0])
         if (reading := self.vouched(part, name, kind, dotted)) is not None or kind == "date":
             return reading
-        around = {*self._proven[kind, part.separator], *self._known.get((kind, name), {}).values()}
+        around = {*self._proven[kind, part.separator], *self._as_known(name, kind).values()}
         may_have_commas = part.separator == ";" or (part.separator != "," and False in around)
         return True if not may_have_commas and (unit in ("$", "£") or (dotted and unit in (None, "%"))) else None
 

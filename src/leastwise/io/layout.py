@@ -8,7 +8,7 @@ from itertools import pairwise
 import polars as pl
 
 from leastwise.errors import DataError, counted
-from leastwise.io.options import MISSING, MISSING_AMONG_NUMBERS
+from leastwise.io.options import MISSING, is_rare_mark
 from leastwise.io.origins import Header
 from leastwise.io.spellings import UNIT, is_date, is_number, parse_numbers, undefused
 from leastwise.notes import Kind
@@ -16,7 +16,6 @@ from leastwise.notes import Kind
 Row = list[str]  # cells without their padding
 
 _MEANS = ("average", "mean")  # these are also ordinary levels
-_is_rare_mark = re.compile(MISSING_AMONG_NUMBERS).match
 _is_summary = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?$", re.IGNORECASE).match
 _is_name = re.compile(r"[\w.]+").fullmatch
 _is_unit = re.compile(rf"\(.*\)|\[.*\]|{UNIT}").fullmatch
@@ -42,7 +41,7 @@ def is_value(cell: str) -> bool:
 
 
 def _is_missing(cell: str) -> bool:
-    return cell in MISSING or bool(_is_rare_mark(cell))
+    return cell in MISSING or bool(is_rare_mark(cell))
 
 
 def _words_over_values(row: Row, data: Row) -> Row:
@@ -86,7 +85,8 @@ def find_header(rows: list[Row], spaced: bool) -> tuple[int, bool]:
             break
     top = {j: cell for j in numeric if not _is_missing(cell := aligned(rows[start])[j])}
     is_like_data = all(is_value(cell) and bool(is_date(cell)) == bool(is_date(fullest[j])) for j, cell in top.items())
-    if not top or not is_like_data or _are_numbered_names(list(top.values())):
+    is_numbered = _are_numbered_names(list(top.values())) and not _are_numbered_names([fullest[j] for j in top])
+    if not top or not is_like_data or is_numbered:
         return start, True
     # Values are no names: the names are a sparse row just above, or there are none.
     above = rows[start - 1] if start else []
@@ -169,6 +169,9 @@ def read_header(
     header = name_columns(names, body, f"{unit} {lines[start]} of {name}")
     if header_row is None and not named and not commented:
         note = "There seems to be no header, so the columns are numbered. If there is one, give header_row=."
+        header.notes[note] = Kind.GUESS
+    if header_row is None and all(map(is_number, names)):
+        note = f"The numbers in {unit} {lines[start]} were taken for names. If they are data, give header_row=0."
         header.notes[note] = Kind.GUESS
     if header_row is None and (titles := sum(map(any, rows[:start]))):
         header.notes[f"The table starts in {unit} {lines[start]}, below {counted(titles, f'title {unit}')}."] = (

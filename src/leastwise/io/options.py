@@ -1,5 +1,6 @@
 """What a user can say about a file, where it cannot be worked out."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from leastwise.errors import LeastwiseError
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL")
 # These can be real levels of a text column, so they count only among numbers and dates.
 MISSING_AMONG_NUMBERS = r"^(?:(?i:n[./]?a\.?|na[nt]|null|none|missing)|\\N|[-–—.?*#]+|#[A-Z/0_]+[!?])$"
+is_rare_mark = re.compile(MISSING_AMONG_NUMBERS).match
 # Once one of these stands among numbers, it is the file's mark for a missing value, in its text too.
 FILE_MARKS = ["?", ".", r"\N"]
 _SEPARATOR_NAMES = {r"\t": "\t", "tab": "\t", "space": " "}

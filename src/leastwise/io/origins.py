@@ -18,7 +18,7 @@ from urllib.parse import unquote
 import polars as pl
 
 from leastwise.errors import DataError, LeastwiseError, check_choice, listed, suggestion
-from leastwise.io.spellings import plain_dates, plain_numbers
+from leastwise.io.spellings import plain_dates, plain_numbers, plain_truths
 from leastwise.notes import Notes
 
 Paths = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
@@ -188,11 +188,9 @@ def _partitioned(origins: list[Origin], given: str) -> list[Origin]:
     for key in dict.fromkeys(key for pair in pairs for key in pair):
         text = pl.Series(key, [pair.get(key) for pair in pairs], pl.String)
         text = text.replace(["__HIVE_DEFAULT_PARTITION__", "NULL", ""], None)
-        if (lower := text.str.to_lowercase()).is_in(["true", "false"]).all():
-            columns.append(lower == "true")
-        else:
-            readings = () if text.str.contains(r"^0\d+$").any() else (plain_numbers(text), plain_dates(text))
-            columns.append(next((values for values in readings if values is not None), text))
+        are_codes = text.str.contains(r"^0\d+$").any()
+        readings = () if are_codes else (parse(text) for parse in (plain_truths, plain_numbers, plain_dates))
+        columns.append(next((values for values in readings if values is not None), text))
     return [replace(o, partition={c.name: c[at : at + 1] for c in columns}) for at, o in enumerate(origins)]
 
 

@@ -7,8 +7,7 @@ import re
 import polars as pl
 
 PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
-# Ł is the byte of £ in Windows-1250, which a table of bare numbers cannot be told from.
-UNIT = r"(?:US|[RCA])?\$|[€£Ł¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł|Kč"
+UNIT = r"(?:US|[RCA])?\$|[€£¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł|Kč"
 FORMULA = r"'*(?:\s*[-=+@]|[\t\r])"
 _UNTIDY = f"^[{PADDING}']|[{PADDING}]$|\u00a0"
 _GAP = "[ \u00a0\u202f\u2009'’]"
@@ -76,12 +75,18 @@ def undefused(text: pl.Series) -> pl.Series:
 
 def plain_numbers(text: pl.Series) -> pl.Series | None:
     """The numbers, if every one is written as a programming language would write it."""
-    for dtype in (pl.Int64, pl.Float64):
+    for dtype in (pl.Int64, pl.Int128, pl.Float64):  # ids of twenty digits would merge as floats
         if text.head(20).cast(dtype, strict=False).null_count() == text.head(20).null_count():
             numbers = text.cast(dtype, strict=False)
             if numbers.null_count() == text.null_count():
                 return numbers
     return None
+
+
+def plain_truths(text: pl.Series) -> pl.Series | None:
+    """The truth values, if every one is true or false in any case."""
+    lower = text.str.to_lowercase()
+    return lower == "true" if lower.is_in(["true", "false"]).all() else None
 
 
 def parse_numbers(text: pl.Series, point: bool) -> pl.Series:
@@ -90,9 +95,6 @@ def parse_numbers(text: pl.Series, point: bool) -> pl.Series:
     bare = bare.str.replace_many(["−", "–", "(", ","], ["-", "-", "-", "."]).str.replace("^(.+)-$", "-$1")
     bare_text = text.to_frame().select(pl.when(cell.str.contains(_NUMBER[point])).then(bare)).to_series()
     numbers = plain_numbers(bare_text)
-    if numbers is not None and numbers.dtype.is_float():  # ids of twenty digits would merge as floats
-        whole = bare_text.cast(pl.Int128, strict=False)
-        numbers = whole if whole.null_count() == numbers.null_count() else numbers
     return bare_text.cast(pl.Float64, strict=False) if numbers is None else numbers
 
 
@@ -106,7 +108,7 @@ def plain_dates(text: pl.Series) -> pl.Series | None:
 
 
 def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
-    """Datetimes, which are in UTC if any has a time zone."""
+    """Datetimes. If any has a time zone, they are in UTC, and one without a zone does not fit."""
     cell = pl.first().str.to_lowercase()
     for pattern, first_day in _MONTHS_ALONE.items():
         cell = cell.str.replace(pattern, first_day)
@@ -126,5 +128,5 @@ def parse_dates(text: pl.Series, day_first: bool) -> pl.Series:
     midnight = pl.col("date").str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
     moment = midnight + (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
     moments = parts.struct.unnest().select(moment).to_series()
-    zoned = parts.struct.field("zone").is_not_null().any()
-    return moments.dt.replace_time_zone("UTC") if zoned else moments
+    zoned = parts.struct.field("zone").is_not_null()
+    return moments.set(~zoned, None).dt.replace_time_zone("UTC") if zoned.any() else moments

@@ -16,11 +16,8 @@ from leastwise.notes import Kind, Notes
 HEAD_BYTES = 1 << 20
 PIECE_BYTES = 24 << 20
 _TAIL_BYTES = 1 << 16  # the last piece is at least this long, so that it holds any footer whole
-# Those that tables are saved in today. Among all, a few signs such as € pass for Thai or for a DOS code page.
-_ENCODINGS = [
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp932", "cp949", "gb18030", "big5"),
-]
+# A table has too few letters to tell code pages apart: given the choice, chardet takes £ for Polish or ä for Russian.
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def count_byte(data: bytes, byte: str) -> int:
