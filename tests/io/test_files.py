@@ -117,7 +117,7 @@ def column(*cells):
 def test_clean_file_has_nothing_to_report(save):
     table = open_table(save(CLEAN))
     assert_frame_equal(table.frame, TABLE)
-    assert (table.notes, table.faults, table.blank, table.row_labels) == ({}, {}, set(), None)
+    assert (table.notes, table.faults, table.blank, table.index) == ({}, {}, set(), [])
     assert table.schema == dict(TABLE.schema)
 
 
@@ -195,7 +195,7 @@ def test_spellings(save, cells, values):
         ("price town\n1,5 Leeds\n2,25 York\n", {"price": [1.5, 2.25], "town": ["Leeds", "York"]}),
         ("Prices, in euros\n\ntown price\nLeeds 1,5\nYork 2,5\n", {"town": ["Leeds", "York"], "price": [1.5, 2.5]}),
         ("plot,n\nArea 1,5\nArea 2,7\n", {"plot": ["Area 1", "Area 2"], "n": [5, 7]}),
-        ("plot id,n\n" + "Area 1,5\n" * 20, {"plot id": ["Area 1"] * 20, "n": [5] * 20}),
+        ("My data\n\nplot id,n\n" + "Area 1,5\n" * 20, {"plot id": ["Area 1"] * 20, "n": [5] * 20}),
         ("Leeds 1,5\nYork 2,5\n", {"column_1": ["Leeds", "York"], "column_2": [1.5, 2.5]}),
         ("x, y\n1,5\n2,7\n", {"x": [1, 2], "y": [5, 7]}),
         ("a, in m\tb\n1,5\t2\n2,5\t3\n", {"a, in m": [1.5, 2.5], "b": [2, 3]}),
@@ -222,7 +222,7 @@ def test_layouts(save, text, columns):
 @pytest.mark.parametrize("text", [",x\na,1\nb,2\n", '"x"\n"a" 1\n"b" 2\n', "x,y\na,1,3\nb,2,4\n"])
 def test_row_labels(save, text):
     table = open_table(save(text))
-    assert table.frame[table.row_labels].to_list() == ["a", "b"]
+    assert table.frame[table.index[0]].to_list() == ["a", "b"]
     assert table.frame["x"].to_list() == [1, 2]
 
 

@@ -189,7 +189,7 @@ def test_without_pyarrow_no_ranking_is_made_up(tmp_path, exploration, monkeypatc
     table = open_table(tmp_path / "d")
     assert list(table.faults) == ["g"]
     assert "pip install pyarrow" in table.faults["g"].message
-    assert (table.schema["u"], table.row_labels) == (pl.Enum(["a", "b"]), "staff")
+    assert (table.schema["u"], table.index[0]) == (pl.Enum(["a", "b"]), "staff")
 
 
 @pytest.mark.parametrize("ask", ["", "**/*.parquet", "*/*/*"])

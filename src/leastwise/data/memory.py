@@ -182,7 +182,6 @@ def from_arrow(table: Any) -> Source:
     made = {name: from_arrow_column(name, table.column(at)) for at, name in enumerate(names)}
     source = _with_faults({name: (declared.apply(series), fault) for name, (series, fault) in made.items()}, names)
     source.index, source.unranked = declared.index, declared.unordered
-    source.row_labels = next(iter(declared.index), None)
     return source
 
 

@@ -58,8 +58,7 @@ class Source(ABC):
     picklable = True
     unordered = False  # whether two passes may give the rows in different orders
     paths: tuple[Path, ...] = ()
-    row_labels: str | None = None
-    index: Sequence[str] = ()  # all the columns of row labels
+    index: Sequence[str] = ()  # the columns of row labels
     unranked: Collection[str] = ()  # see Part
     notes: Mapping[str, Kind] = MappingProxyType({})
 
@@ -250,7 +249,7 @@ class Source(ABC):
 
     @property
     def label_column(self) -> str | None:
-        return self.row_labels or next(iter(self.identifiers), None)
+        return next(iter(self.index or self.identifiers), None)
 
     def labels(self, rows: Sequence[int]) -> list[str]:
         """What text and plots call these rows."""

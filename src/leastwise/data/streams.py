@@ -50,7 +50,7 @@ class FileSource(_FrameStream):
     def __init__(self, table: FileTable) -> None:
         super().__init__(table.schema)
         self._table = table
-        self.name, self.paths, self.row_labels = table.name, table.paths, table.row_labels
+        self.name, self.paths = table.name, table.paths
         self.streamed = table.frame is None
         self._settled: set[str] = set()
         self._refresh()

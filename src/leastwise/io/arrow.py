@@ -70,7 +70,7 @@ class Declared:
 
 def _intervals_as_factor(values: pl.Series, closed: str | None) -> pl.Series:
     """What pandas.cut makes, with the labels that pandas prints."""
-    opening, closing = {"left": "[)", "both": "[]", "neither": "()"}.get(str(closed), "(]")
+    opening, closing = "[" if closed in ("left", "both") else "(", "]" if closed in ("right", "both") else ")"
     bounds = values.ext.storage()
     labels = [f"{opening}{ends['left']}, {ends['right']}{closing}" for ends in bounds.drop_nulls().unique().sort()]
     return pl.Series(values.name, labels, pl.Enum(labels)).gather(bounds.rank("dense") - 1)

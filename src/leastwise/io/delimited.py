@@ -13,10 +13,10 @@ from itertools import islice, takewhile
 import polars as pl
 
 from leastwise.errors import DataError, counted
+from leastwise.io.footers import find_footer
 from leastwise.io.layout import (
     Row,
     begins_table,
-    find_footer,
     is_comment,
     is_value,
     read_header,
@@ -72,13 +72,16 @@ def _sample(lines: list[str], separator: str) -> list[tuple[int, Row]]:
 
 
 def _choose_separator(lines: list[str]) -> str:
-    """Of those that divide most of the last lines, the one that leaves the cleanest cells. Spaces come last."""
+    """Of those that divide most of the last lines, the one that leaves the cleanest cells.
+
+    Spaces come last, and with them commas that all lie within numbers.
+    """
     lines = [line for line in lines if line.strip() and not is_comment([line])] or lines
     text = re.sub(r'"[^"\n]*"', '""', "".join(lines))
     present = [separator for separator in _SEPARATORS if separator in text]
     if len(present) == 1 and present[0] in lines[0] and present != [" "]:
         return present[0]
-    if not present or (len(lines) > 1 and not re.search("[\t;|,]", lines[0]) and _are_single_values(lines)):
+    if len(lines) > 1 and not re.search("[\t;|,]", lines[0]) and _are_single_values(lines):
         return _NO_SEPARATOR
 
     def merit(separator: str) -> tuple[float, ...]:
@@ -92,23 +95,23 @@ def _choose_separator(lines: list[str]) -> str:
         if spaced and not re.search(r'" | \d+,\d', text) and not _spaces_could_separate(rows, width):
             return ()
         is_mixed = re.compile(f"[{''.join(set(',;|' + chr(9)) - {separator})}]").search
-        cells = [cell for row in (even[0], *even[1:][-8:]) for cell in row[:50]]
-        whole = sum(not is_mixed(cell) or (is_value(cell) and cell[-1] != ",") for cell in cells) / len(cells)
+        cells = [cell for row in even[-8:] for cell in row[:50]]
+        whole = sum(not is_mixed(cell) or is_value(cell) for cell in cells) / len(cells)
         # Cells such as "18.0 8 307" are columns that only spaces divide.
         undivided = all(any(map(_holds_several_numbers, row[:50])) for row in (even[0], even[-1]))
-        has_other_uses = spaced or (separator == "," and _could_be_decimal_commas(lines[len(lines) // 2 :]))
+        has_other_uses = spaced or (separator == "," and _could_be_decimal_commas(text))
         return not undivided, not has_other_uses, len(even) * (1 + whole)
 
     return max([_NO_SEPARATOR, *present], key=merit)
 
 
-def _could_be_decimal_commas(lines: list[str]) -> bool:
-    words = [word for line in lines for word in re.split(r"[\s;|]", line) if "," in word]
-    return all(is_number(word) and word[-1] != "," for word in words)
+def _could_be_decimal_commas(text: str) -> bool:
+    words = [word for word in re.split(r"[\s;|]", text) if "," in word[:-1]]  # a title may have one after a word
+    return bool(words) and all(map(is_number, words))
 
 
 def _holds_several_numbers(cell: str) -> bool:
-    return " " in cell and not is_value(cell) and sum(map(bool, map(is_number, cell.split()))) > 1
+    return not is_value(cell) and sum(map(bool, map(is_number, cell.split()))) > 1
 
 
 def _are_single_values(lines: list[str]) -> bool:

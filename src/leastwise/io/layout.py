@@ -1,8 +1,7 @@
-"""Where the table lies in a grid of text: below any titles, above any footer. For text files and sheets."""
+"""Where a table begins in a grid of text: its names, below any titles. For text files and sheets."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
 from itertools import pairwise
 
 import polars as pl
@@ -10,20 +9,14 @@ import polars as pl
 from leastwise.errors import DataError, counted
 from leastwise.io.options import MISSING, is_rare_mark
 from leastwise.io.origins import Header
-from leastwise.io.spellings import UNIT, is_date, is_number, parse_numbers, undefused
+from leastwise.io.spellings import UNIT, is_date, is_number, undefused
 from leastwise.notes import Kind
 
 Row = list[str]  # cells without their padding
 
-_MEANS = ("average", "mean")  # these are also ordinary levels
-_is_summary = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?$", re.IGNORECASE).match
 _is_name = re.compile(r"[\w.]+").fullmatch
 _is_unit = re.compile(rf"\(.*\)|\[.*\]|{UNIT}").fullmatch
 _is_unnamed = re.compile(r"(Unnamed: 0(\.\d+)?)?").fullmatch
-_is_remark = re.compile(
-    r"# |\* |`{3}|©|\(?\d+ (rows?|records?)\b|(sources?|notes?|totals?)\s*:|(generated|exported|end of) ",
-    re.IGNORECASE,
-).match
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -40,13 +33,13 @@ def is_value(cell: str) -> bool:
     return bool(is_number(cell) or is_date(cell))
 
 
-def _is_missing(cell: str) -> bool:
+def is_missing(cell: str) -> bool:
     return cell in MISSING or bool(is_rare_mark(cell))
 
 
-def _words_over_values(row: Row, data: Row) -> Row:
+def words_over_values(row: Row, data: Row) -> Row:
     """The cells of a row that are words where a row of data has numbers or dates. Headings have them."""
-    return [a for a, b in zip(row, data, strict=False) if not _is_missing(a) and not is_value(a) and is_value(b)]
+    return [a for a, b in zip(row, data, strict=False) if not is_missing(a) and not is_value(a) and is_value(b)]
 
 
 def find_header(rows: list[Row], spaced: bool) -> tuple[int, bool]:
@@ -73,7 +66,7 @@ def find_header(rows: list[Row], spaced: bool) -> tuple[int, bool]:
 
     start = next((index for index in filled if could_head(rows[index])), filled[0])
     for index in filled[filled.index(start) + 1 :]:
-        cells = [cell for j in numeric if not _is_missing(cell := aligned(rows[index])[j])]
+        cells = [cell for j in numeric if not is_missing(cell := aligned(rows[index])[j])]
         if cells and not any(map(is_value, cells)):
             # Of two rows that cover as much, the upper is a title if it is set apart, too long, or a sentence.
             is_title = (
@@ -83,7 +76,7 @@ def find_header(rows: list[Row], spaced: bool) -> tuple[int, bool]:
                 start = index
         elif len(rows[index]) == width and (len(cells) > 1 or cover(rows[index]) >= cover(fullest)):
             break
-    top = {j: cell for j in numeric if not _is_missing(cell := aligned(rows[start])[j])}
+    top = {j: cell for j in numeric if not is_missing(cell := aligned(rows[start])[j])}
     is_like_data = all(is_value(cell) and bool(is_date(cell)) == bool(is_date(fullest[j])) for j, cell in top.items())
     is_numbered = _are_numbered_names(list(top.values())) and not _are_numbered_names([fullest[j] for j in top])
     if not top or not is_like_data or is_numbered:
@@ -97,11 +90,8 @@ def _are_numbered_names(cells: Row) -> bool:
     """Years, or 0, 1, 2."""
     numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 5]
     steps = {b - a for a, b in pairwise(numbers)}
-    if len(numbers) < max(2, len(cells)) or 0 in steps:
-        return False
-    return all(1900 <= number <= 2100 for number in numbers) or (
-        numbers[:3] in ([0, 1], [0, 1, 2], [1, 2, 3]) and steps == {1}
-    )
+    are_counted = numbers[:3] in ([0, 1], [0, 1, 2], [1, 2, 3]) and steps == {1}
+    return len(numbers) == len(cells) > 1 and (are_counted or all(1900 <= number <= 2100 for number in numbers))
 
 
 def name_columns(names: Row, body: list[Row], place: str) -> Header:
@@ -154,109 +144,59 @@ def read_header(
     else:
         start, named = (lines.index(header_row), True) if header_row else (0, False)
     body = rows[start + named :]
-    names, width = list(rows[start]), usual_width(body)
+    width = usual_width(body)
+    commented = comment if comment and len(comment) == width else None
+    names = _fitted_to(body, rows[start], may_be_short) if named else commented or [""] * width
+    header = name_columns(names, body, f"{unit} {lines[start]} of {name}")
+    if header_row is not None:
+        return header, start + named
+    notes = header.notes
+    if not (named or commented):
+        notes["There seems to be no header, so the columns are numbered. If there is one, give header_row=."] = (
+            Kind.GUESS
+        )
+    elif all(map(is_number, names)):
+        notes[f"The numbers in {unit} {lines[start]} were taken for names. If they are data, give header_row=0."] = (
+            Kind.GUESS
+        )
+    if titles := sum(map(any, rows[:start])):
+        notes[f"The table starts in {unit} {lines[start]}, below {counted(titles, f'title {unit}')}."] = Kind.READING
+    first = start + named
+    while named and len(rows) - first > 2 and _is_heading(rows[first], rows[first + 1 :]):
+        notes[f"{unit.title()} {lines[first]} was left out: it seems to be a second heading."] = Kind.SKIPPED_ROWS
+        first += 1
+    return header, first
+
+
+def _fitted_to(body: list[Row], names: Row, may_be_short: bool) -> Row:
+    """The names, with empty ones added or removed where the rows have trailing separators or row labels."""
+    names, width = list(names), usual_width(body)
     full = [row for row in body if len(row) == width]
-    commented = not named and len(comment or ()) == width
-    if not named:
-        names = list(comment) if comment and commented else [""] * width
-    elif len(names) < width and len(full) > sum(len(row) == len(names) for row in body):
+    if len(full) > sum(len(row) == len(names) for row in body):
         if not any(any(row[len(names) :]) for row in full):
             names += [""] * (width - len(names))
         elif may_be_short and len(names) == width - 1 and len({row[0] for row in full}) == len(full) > 1:
             names.insert(0, "")  # as R's write.table writes row labels
     while len(names) > width and full and not names[-1]:
         names.pop()
-    header = name_columns(names, body, f"{unit} {lines[start]} of {name}")
-    if header_row is None and not named and not commented:
-        note = "There seems to be no header, so the columns are numbered. If there is one, give header_row=."
-        header.notes[note] = Kind.GUESS
-    if header_row is None and all(map(is_number, names)):
-        note = f"The numbers in {unit} {lines[start]} were taken for names. If they are data, give header_row=0."
-        header.notes[note] = Kind.GUESS
-    if header_row is None and (titles := sum(map(any, rows[:start]))):
-        header.notes[f"The table starts in {unit} {lines[start]}, below {counted(titles, f'title {unit}')}."] = (
-            Kind.READING
-        )
-    while header_row is None and named and len(body) > 2 and _is_heading(body[0], names, body[1:]):
-        header.notes[f"{unit.title()} {lines[start + 1]} was left out: it seems to be a second heading."] = (
-            Kind.SKIPPED_ROWS
-        )
-        start, body = start + 1, body[1:]
-    return header, start + named
+    return names
 
 
-def _is_heading(row: Row, names: Row, below: list[Row]) -> bool:
+def _is_heading(row: Row, below: list[Row]) -> bool:
     """Units, or a survey's questions: words over columns of numbers, and no cell that the data has too."""
     if any(map(is_value, row)):
         return False
-    words = max((_words_over_values(row, other) for other in below[:5]), key=len)
-    if len(words) < 2 and row != names and not any(map(_is_unit, words)):
+    words = max((words_over_values(row, other) for other in below[:5]), key=len)
+    if len(words) < 2 and not any(map(_is_unit, words)):
         return False
-    return not any(a == b and not _is_missing(a) for other in below for a, b in zip(row, other, strict=False))
+    return not any(a == b and not is_missing(a) for other in below for a, b in zip(row, other, strict=False))
 
 
 def begins_table(row: Row, above: Row) -> bool:
     """Whether a row that follows an empty one is a title or a heading. `above` is the last row of data."""
     enough = min(2, sum(map(is_value, above))) or 1
-    return not any(map(is_value, row)) and (len(row) != len(above) or len(_words_over_values(row, above)) >= enough)
+    return not any(map(is_value, row)) and (len(row) != len(above) or len(words_over_values(row, above)) >= enough)
 
 
 def second_table(place: str) -> DataError:
     return DataError(f"A second table seems to begin in {place}. Save each table in a file of its own.")
-
-
-def find_footer(
-    rows: list[Row], earlier: Callable[[], list[Row]], header: Header, place: str, whole: bool = True
-) -> int:
-    """The index at which totals and remarks begin among a table's last rows. They are noted in `header`.
-
-    `earlier` gives the rows before these: all of them, if `whole`.
-    """
-    end, summaries = len(rows), []
-    for index in range(len(rows) - 1, 0, -1):
-        cells = [cell for cell in rows[index] if cell]
-        if not cells:
-            continue
-        j = rows[index].index(cells[0])
-        is_lone = len(cells) == 1 < len(header.names) and j <= 1 and not is_value(cells[0])
-        last_full = max((i for i in range(index) if sum(map(bool, rows[i])) > 1), default=index)
-        out_of_place = not all(map(any, rows[last_full:index])) or _words_over_values(rows[index], rows[last_full])
-        if len(header.names) > 1 and _is_summary(cells[0]) and all(is_value(c) or _is_missing(c) for c in cells[1:]):
-            summaries += [] if out_of_place else [(index, j, end)]
-        elif not (is_lone or out_of_place if _is_remark(cells[0]) else is_lone and out_of_place and " " in cells[0]):
-            break
-        end = index
-    data = [row for row in earlier() + rows[:end] if len(row) == len(header.names)] if summaries else []
-    for index, j, below in summaries:
-        row, label = rows[index], rows[index][j]
-        if not any(other[j] == label for other in data + [rows[i] for i, k, _ in summaries if k == j and i != index]):
-            if _adds_up(row, data, whole):
-                continue
-            if not (whole and all(row) and label.lower() in _MEANS):
-                raise DataError(
-                    f"The row {label!r} at the end of {place} looks like a summary, but is not that of the rows "
-                    "above it. Delete it or, if it is data, move it up."
-                )
-            header.notes[f"The last row, {label!r}, was kept as data: it is not the mean of the others."] = Kind.GUESS
-        end = below
-        break
-    if footer := [cell for row in rows[end:] for cell in row if cell]:
-        header.notes[f"The footer that begins {footer[0][:40]!r} was left out."] = Kind.SKIPPED_ROWS
-    return end
-
-
-def _adds_up(row: Row, data: list[Row], whole: bool) -> bool:
-    """Whether one of a row's numbers is its column's sum, or all are their columns' means, to the digits shown."""
-    means = []
-    for j, cell in enumerate(row[: len(data[0]) if data else 0]):
-        if is_number(cell):
-            text = pl.Series([cell, *(other[j] for other in data)])
-            numbers = min((parse_numbers(text, point) for point in (True, False)), key=pl.Series.null_count)
-            given, values = numbers[0] or 0, numbers[1:].drop_nulls().cast(pl.Float64).to_numpy()
-            rounding = 0.51 * 10.0 ** -len(f"{given:.9f}".rstrip("0").partition(".")[2])
-            slack = 1e-9 + 1e-4 * abs(given) + min(rounding, 0.03 * abs(given))
-            # Of a long file only the end is at hand, whose sum the total must exceed.
-            if values.any() and (abs(given - values.sum()) <= slack or (not whole and given > abs(values).sum())):
-                return True
-            means.append(len(values) > 0 and abs(given - values.mean()) <= slack)
-    return all(means)

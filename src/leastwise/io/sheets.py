@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from leastwise.errors import DataError, check_choice, listed
-from leastwise.io.layout import Row, begins_table, find_footer, read_header, second_table
+from leastwise.io.footers import find_footer
+from leastwise.io.layout import Row, begins_table, read_header, second_table
 from leastwise.io.options import ReadOptions
 from leastwise.io.origins import CellBatch, Origin, Projection, row_of
 from leastwise.io.records import stored_block, written

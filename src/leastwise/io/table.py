@@ -74,10 +74,6 @@ class FileTable:
     def spelling(self) -> Spelling:
         return self._learnt.spelling
 
-    @property
-    def row_labels(self) -> str | None:
-        return next(iter(self.index), None)
-
     def openers(self) -> list[Callable[[], "FileTable"]]:
         """For each file, a function that can be pickled and opens it alone, as a part of this table."""
         known = self.spelling
