@@ -6,7 +6,7 @@ import platform
 import subprocess
 import sys
 
-from benchmarks import errors, honesty, scale, speed, subsets, sweep
+from benchmarks import errors, honesty, scale, shrinkage, speed, subsets, sweep
 from benchmarks.harness import header
 
 SUITES = {
@@ -14,6 +14,7 @@ SUITES = {
     "subsets": subsets.WORKLOADS,
     "reach": {"reach": subsets.reach},
     "errors": errors.WORKLOADS,
+    "shrinkage": shrinkage.WORKLOADS,
     "sweep": sweep.WORKLOADS,
     "scale": scale.WORKLOADS,
     "honesty": honesty.WORKLOADS,

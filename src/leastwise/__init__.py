@@ -6,6 +6,7 @@
 """
 
 from leastwise.api.adjusted import Adjusted, adjust
+from leastwise.api.averaged import Averaged
 from leastwise.api.comparing import CrossValidation, anova, compare, cross_validate
 from leastwise.api.discovery import Discovery, discover
 from leastwise.api.exploration import Exploration, explore
@@ -13,12 +14,14 @@ from leastwise.api.fit import Fit, lm
 from leastwise.api.loading import load
 from leastwise.api.paper import CoefficientTable, coefficient_table
 from leastwise.api.selection import Selection, best_subsets, step
+from leastwise.api.shrunk import Shrunk, lasso, ridge
 from leastwise.errors import DataError, FormulaError, LeastwiseError
 from leastwise.io import example, read
 
 __version__ = "0.1.0"
 __all__ = [
     "Adjusted",
+    "Averaged",
     "CoefficientTable",
     "CrossValidation",
     "DataError",
@@ -28,6 +31,7 @@ __all__ = [
     "FormulaError",
     "LeastwiseError",
     "Selection",
+    "Shrunk",
     "adjust",
     "anova",
     "best_subsets",
@@ -37,8 +41,10 @@ __all__ = [
     "discover",
     "example",
     "explore",
+    "lasso",
     "lm",
     "load",
     "read",
+    "ridge",
     "step",
 ]

@@ -14,7 +14,16 @@ from leastwise.errors import LeastwiseError, check_choice, check_number
 from leastwise.numerics.arrays import Floats, squares
 
 SCORES = ("aic", "aicc", "bic", "cp", "adjr2")
-_TITLES = {"aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp", "adjr2": "adjusted R²", "p": "p-value", "vif": "VIF"}
+_TITLES = {
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "cp": "Cp",
+    "adjr2": "adjusted R²",
+    "p": "p-value",
+    "vif": "VIF",
+    "cv": "CV error",
+}
 
 
 @dataclass(frozen=True)

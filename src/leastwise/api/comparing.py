@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from leastwise.api.base import Figure, Result
+from leastwise.api.equation import Predictive
 from leastwise.api.fit import Fit
 from leastwise.api.selection import Selection
 from leastwise.data.opening import Data
@@ -21,17 +22,26 @@ from leastwise.validation.scores import Validation, validate
 
 Model = str | Fit | Selection
 Models = Model | Sequence[Model] | Mapping[str, Model]
+Scored = Model | Predictive
 
 
-def named(models: Models) -> dict[str, Model]:
+def _all_named(models: Scored | Sequence[Scored] | Mapping[str, Scored]) -> dict[str, Scored]:
     if isinstance(models, Mapping):
         names, members = list(map(str, models)), list(models.values())
     else:
         members = list(models) if isinstance(models, Sequence) and not isinstance(models, str) else [models]
         names = [getattr(model, "formula", str(model)) for model in members]
-    if not members or not all(isinstance(model, Model) for model in members):
+    if not members or not all(isinstance(model, Scored) for model in members):
         raise LeastwiseError("Give the models as formulas, fits or searches, in a list or a dict. Data goes in data=.")
     return dict(zip(unique_names(names), members, strict=True))
+
+
+def named(models: Models) -> dict[str, Model]:
+    given = _all_named(models)
+    fitted = {name: model for name, model in given.items() if not isinstance(model, Predictive)}
+    if len(fitted) < len(given):
+        raise LeastwiseError("A shrunk or averaged model has no AIC and no tests. Compare it by cross_validate.")
+    return fitted
 
 
 def common_fits(models: Models, data: Data, weights: Any, subset: Any, na_action: str) -> dict[str, Fitted]:
@@ -101,7 +111,7 @@ class Comparison(Result):
 
 
 def cross_validate(
-    models: Models,
+    models: Scored | Sequence[Scored] | Mapping[str, Scored],
     data: Data = None,
     *,
     folds: Any = 10,
@@ -117,7 +127,8 @@ def cross_validate(
     """Estimate the error on new rows. A search is run again inside every fold, so it pays for its choosing.
 
     Args:
-        models: A formula, Fit or Selection, or a list or dict of them. All are scored on the same rows and folds.
+        models: A formula, Fit, Selection, Shrunk or Averaged, or a list or dict of them. All are scored on the same
+            rows and folds.
         data: By default, that of the first Fit or Selection.
         folds: A count, `"loo"` for leave-one-out, a column's name, or one label for each row.
         groups: A column's name, or one label for each row. Rows with the same label stay together.
@@ -134,7 +145,7 @@ def cross_validate(
     """
     inner = {
         name: model if isinstance(model, str) else Recipe.of(model._fitted) if isinstance(model, Fit) else model._recipe
-        for name, model in named(models).items()
+        for name, model in _all_named(models).items()
     }
     options = weights, subset, na_action, original_scale, ordered
     return CrossValidation(validate(inner, data, folds, groups, repeats, seed, *options))

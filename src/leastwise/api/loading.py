@@ -1,12 +1,19 @@
 """`load`, for every kind of saved model."""
 
+from leastwise.api.averaged import Averaged
 from leastwise.api.base import PathLike
 from leastwise.api.fit import Fit
+from leastwise.api.shrunk import Shrunk
 from leastwise.io import Spelling
 from leastwise.model import saving
+from leastwise.model.equation import Equation
+from leastwise.selection.averaging import AVERAGED
+from leastwise.selection.shrinkage import SHRUNK
+
+_RESULTS: dict[str, type[Shrunk | Averaged]] = {SHRUNK: Shrunk, AVERAGED: Averaged}
 
 
-def load(path: PathLike) -> Fit:
+def load(path: PathLike) -> Fit | Shrunk | Averaged:
     """Open a model that `save` wrote. It can do everything that needs no rows.
 
     >>> fit.save("model.json")
@@ -16,7 +23,8 @@ def load(path: PathLike) -> Fit:
     return load_with_spelling(path)[0]
 
 
-def load_with_spelling(path: PathLike) -> tuple[Fit, Spelling | None]:
+def load_with_spelling(path: PathLike) -> tuple[Fit | Shrunk | Averaged, Spelling | None]:
     """Also how the fitted file spelt its values, for opening a file of new rows."""
-    fitted, _ = saving.load(path)
-    return Fit(fitted), fitted.spelling
+    fitted, equation = saving.load(path)
+    model = Fit(fitted) if equation is None else _RESULTS[equation["kind"]](Equation.read(fitted, equation))
+    return model, fitted.spelling

@@ -5,6 +5,7 @@ from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
+from leastwise.api.averaged import Averaged
 from leastwise.api.base import Axes, Figure, PathLike, Result
 from leastwise.api.effects import At, checks_and_plots
 from leastwise.api.fit import Fit
@@ -20,10 +21,12 @@ from leastwise.report.blocks import Block, shortened
 from leastwise.report.fits import check_blocks
 from leastwise.report.searches import search_notes, selection_blocks
 from leastwise.report.text import as_text
+from leastwise.selection.averaging import Averaging
 from leastwise.selection.best_subsets import SubsetsSearch
 from leastwise.selection.holdout import run_method
 from leastwise.selection.outcome import Outcome, Recipe
 from leastwise.selection.post_selection import PostSelection
+from leastwise.selection.sizing import sized
 from leastwise.selection.stepwise import StepwiseSearch
 from leastwise.validation.stability import stability_table
 
@@ -67,7 +70,9 @@ def step(
     >>> lw.step("body_mass_g ~ .", "example:penguins", direction="forward", max_terms=2).terms
     ['flipper_length_mm', 'sex']
     """
-    method = StepwiseSearch(
+    method = sized(
+        StepwiseSearch,
+        seed,
         direction=direction,
         criterion=criterion,
         start=start,
@@ -110,7 +115,8 @@ def best_subsets(
         model: The largest model, as a formula or a Fit.
         data: As for `lm`, like `weights`, `subset`, `na_action` and `absorb`.
         criterion: `"aic"`, `"aicc"`, `"bic"`, `"cp"` or `"adjr2"`. The default is AIC, or a stricter charge where
-            the largest model leaves fewer than n/2 residual degrees of freedom.
+            the largest model leaves fewer than n/2 residual degrees of freedom. `"cv"` chooses the size by ten-fold
+            cross-validation of the best model of each size.
         top: How many models to list: by default 10, or with `by_size` 1 of each size.
         by_size: List the models of least RSS for each number of coefficients.
         keep: Terms that every model must hold.
@@ -122,13 +128,15 @@ def best_subsets(
         time_limit: Seconds, after which the best model so far is returned, unproven. Without it, the search stops
             when a proof is plainly out of reach, or after 60 s.
         holdout: A share of the rows, or a mask, to hide from the search and test the chosen model on.
-        seed: For drawing the held-out rows.
+        seed: For drawing the held-out rows, and the folds of `"cv"`.
 
     >>> chosen = lw.best_subsets("body_mass_g ~ .", "example:penguins", criterion="bic")
     >>> chosen.terms, chosen.proven
     (['species', 'bill_length_mm', 'bill_depth_mm', 'flipper_length_mm', 'sex'], True)
     """
-    method = SubsetsSearch(
+    method = sized(
+        SubsetsSearch,
+        seed,
         criterion=criterion,
         top=top,
         by_size=by_size,
@@ -296,6 +304,16 @@ class Selection(Result):
         ['term', 'estimate', 'adjusted', 'conf_low', 'conf_high']
         """
         return self._table(self._after(Covariance.checked(None, cluster)).tidy(level))
+
+    def average(self, within: float = 10) -> Averaged:
+        """Weigh every model whose score is within this distance of the best, by exp(-delta/2). Needs `best_subsets`.
+
+        >>> chosen.average().importance["weight"].round(2).to_list()
+        [1.0, 0.0, 0.64, 0.94, 1.0, 1.0, 0.28]
+        """
+        outcome = self._outcome
+        method = Averaging.of(outcome.method, within)
+        return Averaged(method.run(outcome.largest), outcome.recipe._replace(learner=method))
 
     def stability(self, repeats: int = _HALVES, seed: int = 0) -> Table:
         """How often the same search picks each candidate term, on random halves of the rows.

@@ -258,6 +258,14 @@ class Folds:
             _all_but_one(self.crossprods, []), (self.whole.tally.used - size for size in self.sizes), strict=True
         )
 
+    def stacked_others(self) -> Iterator[CrossProducts]:
+        """The same, without the work of merging roots where that would not make them smaller."""
+        first = self.crossprods[0]
+        if not first.is_root or self.whole.tally.used > len(first.keys):
+            return (crossprod for crossprod, _ in self.others())
+        roots = [crossprod.matrix for crossprod in self.crossprods]
+        return (replace(first, matrix=np.vstack(roots[:fold] + roots[fold + 1 :])) for fold in range(len(roots)))
+
     def trainings(self, ordered: bool = False) -> Iterator[System]:
         """For each fold in turn, the system of all the others; or from the second on, of the earlier ones."""
         earlier = zip(accumulate(self.crossprods[:-1], CrossProducts.merge), accumulate(self.sizes), strict=False)

@@ -24,7 +24,7 @@ from leastwise.selection.outcome import Outcome
 from leastwise.selection.post_selection import Findings
 from leastwise.selection.tables import models_table
 
-_FORMATS: dict[str, Format] = {"adjr2": share, "p": p_value}
+_FORMATS: dict[str, Format] = {"adjr2": share, "p": p_value, "cv": number}
 _MODELS_SHOWN = 20
 _TERMS_SHOWN, _MOVES_SHOWN = 20, 30
 
@@ -42,9 +42,13 @@ def method_sentence(outcome: Outcome) -> str:
     )
 
 
+def shows_path(outcome: Outcome) -> bool:
+    return "path" in outcome.record and not outcome.candidates.by_size
+
+
 def search_blocks(outcome: Outcome, trace: bool = False) -> list[Block]:
     """The method, and what the search did."""
-    record = _path_blocks(outcome, trace) if "path" in outcome.record else _candidate_blocks(outcome)
+    record = _path_blocks(outcome, trace) if shows_path(outcome) else _candidate_blocks(outcome)
     return [Paragraph(method_sentence(outcome)), *record]
 
 
@@ -107,4 +111,6 @@ def _candidate_blocks(outcome: Outcome) -> list[Block]:
 
 
 def _behind(form: Format) -> Format:
+    if form is number:
+        return lambda value: number(value, 2)
     return lambda value: form(value).removeprefix("0") if form is share else f"{value:.{1 if value < 99.9 else 0}f}"

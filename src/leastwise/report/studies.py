@@ -5,7 +5,7 @@ import numpy as np
 from leastwise.data.tables import Columns
 from leastwise.diagnostics.exploration import TableSummary
 from leastwise.errors import counted, listed
-from leastwise.inference.covariance import Covariance
+from leastwise.model.covariance import Covariance
 from leastwise.model.notes import data_notes, empty_error_notes, model_notes
 from leastwise.report.blocks import (
     Block,

@@ -17,8 +17,8 @@ from leastwise.inference.single_moves import problem_of
 from leastwise.model.fitted import Fitted
 from leastwise.numerics.arrays import Bools, Floats
 from leastwise.progress import Progress
-from leastwise.selection.outcome import Candidates, Choice, Description, Outcome
-from leastwise.selection.search import Search, conditions_of
+from leastwise.selection.outcome import Candidates, Choice, Description
+from leastwise.selection.search import Search, SearchOutcome, conditions_of
 from leastwise.selection.tables import models_table
 
 _MOST_LISTED = 100_000
@@ -43,21 +43,35 @@ class SubsetsSearch(Search):
         return Choice(ranking.models[ranking.best], ranking.proven)
 
     def run(self, largest: Fitted) -> "SubsetsOutcome":
+        outcome = self.ranked(largest)
+        if not outcome.finished:
+            warnings.warn(_unproven(outcome.ranking, outcome.search), stacklevel=4)
+        return outcome
+
+    def of_each_size(self, largest: Fitted) -> "SubsetsOutcome":
+        return replace(self, top=1, by_size=True).ranked(largest)
+
+    def ranked(self, largest: Fitted) -> "SubsetsOutcome":
         problem, top = problem_of(largest), self.top or (1 if self.by_size else 10)
         rules, criterion = self.settled(self.rules(largest.design), problem)
         search = BestSubsets(rules, criterion, top, self.by_size, self.time_limit)
         with Progress("Searching", 1) as progress:
             ranking = search.rank(problem, progress.update)
-        if not ranking.proven:
-            warnings.warn(_unproven(ranking, search), stacklevel=4)
         return SubsetsOutcome(self, largest, problem, rules, criterion, search, ranking)
 
 
 @dataclass(frozen=True)
-class SubsetsOutcome(Outcome):
+class SubsetsOutcome(SearchOutcome):
     method: SubsetsSearch
     search: BestSubsets
     ranking: Ranking
+
+    @property
+    def finished(self) -> bool:
+        return self.ranking.proven
+
+    def ending_at(self, place: int) -> "SubsetsOutcome":
+        return replace(self, ranking=replace(self.ranking, best=place))
 
     @property
     def candidates(self) -> Candidates:

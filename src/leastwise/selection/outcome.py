@@ -155,9 +155,13 @@ class Outcome(ABC):
         return self.largest.formula.keeping(self.model)
 
     @property
+    def scores(self) -> Floats:
+        """Of the candidates."""
+        return self.criterion.on(self.problem).score(self.candidates.rss, self.candidates.p)
+
+    @property
     def score(self) -> float:
-        _, rss, p, chosen, *_ = self.candidates
-        return float(self.criterion.on(self.problem).score(rss[chosen], p[chosen]).item())
+        return float(self.scores[self.candidates.chosen])
 
     @cached_property
     def fitted(self) -> Fitted:

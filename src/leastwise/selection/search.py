@@ -15,6 +15,7 @@ from leastwise.errors import LeastwiseError, check_choice, check_number, counted
 from leastwise.formula.hierarchy import HIERARCHIES, needs_of
 from leastwise.formula.terms import Formula, as_labels
 from leastwise.inference.single_moves import recodable
+from leastwise.model.fitted import Fitted
 from leastwise.numerics.arrays import Bools
 from leastwise.numerics.regression import System
 from leastwise.selection.outcome import Choice, Chooser, Method, Outcome
@@ -38,6 +39,10 @@ class Search(Method):
     @abstractmethod
     def choose(self, formula: Formula, rules: Rules, problem: Problem) -> Choice: ...
 
+    @abstractmethod
+    def of_each_size(self, largest: Fitted) -> "SearchOutcome":
+        """The best models that it can find of every number of coefficients."""
+
     def chooser(self, design: Design) -> Chooser:
         return partial(self._choose_in, design, self.rules(design))
 
@@ -46,7 +51,7 @@ class Search(Method):
 
     @property
     def asked(self) -> Criterion:
-        return Criterion.checked(self.criterion, self.k, self.scale, (*SCORES, *TESTS))
+        return Criterion.checked(self.criterion, self.k, self.scale, (*SCORES, *TESTS, "cv"))
 
     def rules(self, design: Design) -> Rules:
         formula = design.formula
@@ -110,6 +115,16 @@ class Search(Method):
                 else "The chosen model is a perfect fit. Check whether a term was computed from the response."
             )
         return notes
+
+
+class SearchOutcome(Outcome):
+    @property
+    def finished(self) -> bool:
+        return True
+
+    @abstractmethod
+    def ending_at(self, place: int) -> "SearchOutcome":
+        """As if it had chosen this one of its candidates."""
 
 
 def conditions_of(outcome: Outcome) -> list[str]:

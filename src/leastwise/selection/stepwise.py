@@ -1,7 +1,7 @@
 """Stepwise selection on data, and the tables of its moves."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,14 +16,15 @@ from leastwise.formula.terms import Formula
 from leastwise.inference.single_moves import problem_of
 from leastwise.model.fitted import Fitted
 from leastwise.numerics.arrays import Bools, Floats
-from leastwise.selection.outcome import Candidates, Choice, Description, Outcome
-from leastwise.selection.search import Labels, Search, conditions_of, marked
+from leastwise.selection.outcome import Candidates, Choice, Description
+from leastwise.selection.search import Labels, Search, SearchOutcome, conditions_of, marked
 
 _NAMES = {
     "both": "Stepwise selection in both directions",
     "backward": "Stepwise backward elimination",
     "forward": "Stepwise forward selection",
 }
+_OVERWHELMING = 100  # a row: more than AIC can change between the rounding floor and the total
 _ALIKE = 20  # about how many neighbouring responses share each step of a repeat
 
 
@@ -58,6 +59,17 @@ class StepwiseSearch(Search):
         criterion = Criterion() if walker.criterion.name in TESTS else walker.criterion
         return StepwiseOutcome(self, largest, problem, walker.rules, criterion, walker, walker.walk(problem))
 
+    def of_each_size(self, largest: Fitted) -> "StepwiseOutcome":
+        """A charge for each term that no score outweighs drives the walk to its end."""
+        problem = problem_of(largest)
+        walker = self._walker(largest.formula, self.rules(largest.design), problem)
+        downward = self.direction == "backward" or (self.direction == "both" and bool(walker.start.all()))
+        walker, charge = replace(walker, direction="backward" if downward else "forward"), _OVERWHELMING * problem.n
+        steps = replace(walker, min_gain=charge if downward else -charge).walk(problem)
+        rules = walker.rules
+        allowed = [step.model.sum() <= rules.max_terms and step.p[-1] <= rules.max_coefficients for step in steps]
+        return StepwiseOutcome(self, largest, problem, rules, Criterion(), walker, steps[allowed.index(True) :])
+
     def _walker(self, formula: Formula, rules: Rules, problem: Problem) -> Stepwise:
         rules, criterion = self.settled(rules, problem)
         start, direction = (
@@ -89,10 +101,14 @@ class StepwiseSearch(Search):
 
 
 @dataclass(frozen=True)
-class StepwiseOutcome(Outcome):
+class StepwiseOutcome(SearchOutcome):
     method: StepwiseSearch
     walker: Stepwise
     steps: list[Step]
+
+    def ending_at(self, place: int) -> "StepwiseOutcome":
+        last = replace(self.steps[place], taken=len(self.steps[place].terms))
+        return replace(self, steps=[*self.steps[:place], last])
 
     @cached_property
     def candidates(self) -> Candidates:

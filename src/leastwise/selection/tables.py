@@ -16,7 +16,7 @@ def models_table(outcome: Outcome) -> Columns:
         return criterion.on(problem).score(rss, p)
 
     has_scale = criterion.scale is not None or outcome.largest.regression.df_residual > 0
-    score, total = scores(criterion), float(problem.y @ problem.y)
+    score, total = outcome.scores, float(problem.y @ problem.y)
     with np.errstate(all="ignore"):
         return {
             "formula": [str(outcome.largest.formula.keeping(model)) for model in models],

@@ -11,7 +11,7 @@ from leastwise.data.opening import Data, open_source
 from leastwise.data.tables import Columns
 from leastwise.design.conditions import choose_rows
 from leastwise.design.folds import Dealer, Plan, after_first_fold
-from leastwise.design.rows import RowFilter, Rows
+from leastwise.design.rows import RowFilter, Rows, check_none_absorbed
 from leastwise.design.tally import Tally
 from leastwise.design.transforms import learn
 from leastwise.diagnostics.binned_scatter import BinnedScatter, Points, binned_scatters
@@ -323,6 +323,7 @@ def _entries(
             formula, marks_gaps, learner = specified[name].formula, specified[name].rows.row_filter.marks_gaps, None
         else:
             formula, marks_gaps, learner = model.given.design.formula, model.given.design.marks_gaps, model.learner
+            check_none_absorbed(absorbed.names if (absorbed := model.given.design.absorbed) else ())
             if model.flattered:
                 remarks.append(f"{name} was chosen on these rows, so its score flatters it. Pass the search itself.")
         entries.append((formula, learner))

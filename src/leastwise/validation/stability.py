@@ -7,11 +7,13 @@ from functools import reduce
 import numpy as np
 
 from leastwise.data.tables import Columns
-from leastwise.design.folds import AtRandom, Folds
+from leastwise.design.folds import AtRandom, Folds, training_rows
+from leastwise.design.rows import check_none_absorbed
 from leastwise.errors import DataError, LeastwiseError, check_number
 from leastwise.model.fitted import Fitted
 from leastwise.model.residuals import over_blocks
-from leastwise.numerics.arrays import Ints
+from leastwise.model.specification import Specification
+from leastwise.numerics.arrays import Bools, Ints
 from leastwise.numerics.cross_products import CrossProducts
 from leastwise.numerics.regression import QR_NOISE, System
 from leastwise.progress import Progress
@@ -26,19 +28,37 @@ def stability_table(outcome: Outcome, repeats: int, seed: int) -> Columns:
     check_number("repeats", repeats, 1, whole=True)
     check_number("seed", seed, 0, whole=True)
     largest, random = outcome.largest, np.random.default_rng(seed)
+    check_none_absorbed(largest.absorbed_names)
     if largest.n < 4:
         raise DataError(f"With {largest.n} rows, a half is too few to search.")
-    units, system_of = _by_rows(largest) if largest.n <= _MOST_ROWS else _by_parts(largest, seed)
-    choose, picks = outcome.method.chooser(largest.design), np.zeros(outcome.problem.terms)
+    half_of = _retrained if outcome.method.reads_rows else _searched
+    choose, picks = half_of(outcome, random, seed), np.zeros(outcome.problem.terms)
     with Progress("Searching halves", repeats) as progress:
         for done in range(repeats):
-            half = system_of(random.permutation(units)[: units // 2])
             try:
-                picks += choose(half).model
+                picks += choose()
             except LeastwiseError as error:
                 raise DataError(f"The search cannot run on half of the rows. {error}") from None
             progress.update(done + 1)
     return {"term": list(largest.formula.labels), "frequency": picks / repeats}
+
+
+def _searched(outcome: Outcome, random: np.random.Generator, seed: int) -> Callable[[], Bools]:
+    """Each call gives the model chosen on another half."""
+    largest, choose = outcome.largest, outcome.method.chooser(outcome.largest.design)
+    units, system_of = _by_rows(largest) if largest.n <= _MOST_ROWS else _by_parts(largest, seed)
+    return lambda: choose(system_of(random.permutation(units)[: units // 2])).model
+
+
+def _retrained(outcome: Outcome, random: np.random.Generator, seed: int) -> Callable[[], Bools]:
+    given = outcome.given
+
+    def choose() -> Bools:
+        halves = AtRandom.of(given.rows, 2, [seed, 1, int(random.integers(2**32))])
+        found = outcome.method.train(Specification(given.formula, training_rows(given.rows, halves, 0)))
+        return np.isin(outcome.largest.formula.labels, found.formula.labels)
+
+    return choose
 
 
 def _by_rows(fitted: Fitted) -> tuple[int, Callable[[Ints], System]]:

@@ -15,6 +15,7 @@ from leastwise.report.blocks import percent
 from leastwise.report.fits import some_rows
 from leastwise.report.plots import canvas, fits
 from leastwise.report.plots.canvas import BLUE, GREY, ORANGE
+from leastwise.report.searches import shows_path
 from leastwise.selection.outcome import Outcome
 from leastwise.selection.post_selection import Findings
 from leastwise.selection.tables import models_table
@@ -23,9 +24,9 @@ _MOST_ROWS = 40
 
 
 def search_figure(outcome: Outcome, kind: str, ax: Axes | None = None) -> Figure:
-    is_path = "path" in outcome.record
+    is_path = shows_path(outcome)
     if kind == "path" and not is_path:
-        raise LeastwiseError("Only step() has a path. For best_subsets(), plot 'map' or 'size'.")
+        raise LeastwiseError("Only step() by a score or a test has a path to plot. Plot 'map' or 'size'.")
     kinds = [kind] if kind != "search" else ["path" if is_path else "size", "map"]
     height = 3.6 if kind in ("size", "cp") else _height(outcome)
     figure, all_axes = canvas.panels(len(kinds), 2, (6.5 if len(kinds) == 1 else 4.6, height), ax=ax)

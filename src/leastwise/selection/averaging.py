@@ -1,0 +1,110 @@
+"""Averaging over every model near the best, with Akaike weights (Burnham and Anderson, 2002)."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from leastwise.algorithms.subsets import Ranking
+from leastwise.data.tables import Columns
+from leastwise.errors import LeastwiseError, check_number, counted
+from leastwise.model.equation import Equation, held_terms
+from leastwise.model.fitted import Fitted, fit_unrefined
+from leastwise.model.specification import Specification
+from leastwise.numerics.arrays import Bools, Floats, squares
+from leastwise.progress import Progress
+from leastwise.selection.best_subsets import SubsetsOutcome, SubsetsSearch
+from leastwise.selection.outcome import Choice, Learner, Method
+from leastwise.selection.tables import models_table
+
+AVERAGED = "averaged"
+MOST_MODELS = 20_000
+_LISTS = (100, 2000, MOST_MODELS + 1)  # a long list makes a search slow, so short ones are tried first
+_NOTE = (
+    "A model without a term counts as 0 for it, so an uncertain term is shrunk. A weight is not the chance that a term "
+    "matters: one that is pure noise often has 0.3."
+)
+
+
+@dataclass(frozen=True)
+class Averaging(Learner):
+    search: SubsetsSearch
+    within: float
+
+    @classmethod
+    def of(cls, search: Method, within: float) -> "Averaging":
+        check_number("within", within, 0, np.inf)
+        if not isinstance(search, SubsetsSearch) or search.asked.name == "adjr2":
+            raise LeastwiseError(
+                "An average needs every model near the best, and scores that give weights. Use best_subsets() with "
+                "criterion 'aic', 'aicc', 'bic' or 'cp'."
+            )
+        return cls(search, within)
+
+    def train(self, given: Specification) -> Fitted:
+        return self.run(fit_unrefined(given)).predictor
+
+    def run(self, largest: Fitted) -> Equation:
+        outcome = self._near_best(largest)
+        models, table, design = outcome.ranking.models, models_table(outcome), largest.design
+        weights = np.exp(-table["delta"] / 2)
+        weights /= weights.sum()
+        estimates, errors = _averaged(largest, models, weights)
+        coefficients: Columns = {"term": design.names, "estimate": estimates, "std_error": errors}
+        method = (
+            f"The average of the {counted(len(models), 'model')} within {self.within:g} of the best "
+            f"{outcome.criterion.described}, found by an exact search of {counted(models.shape[1], 'candidate term')} "
+            f"on {largest.reduction.tally}{', weighted' * largest.reduction.weighted}. Each has a weight in proportion "
+            "to exp(-delta/2), where delta is how far it is behind."
+        )
+        return Equation(
+            AVERAGED,
+            held_terms(largest.reduction, estimates, largest.held_rows, largest.notes, largest.pandas),
+            dict(zip(design.names, estimates.tolist(), strict=True)),
+            method,
+            [*outcome.notes, _NOTE],
+            {},
+            {
+                "models": {**table, "weight": weights},
+                "importance": {"term": list(design.formula.labels), "weight": np.minimum(weights @ models, 1)},
+                "estimates": {name: values[largest.first_shown :] for name, values in coefficients.items()},
+            },
+        )
+
+    def _near_best(self, largest: Fitted) -> SubsetsOutcome:
+        for top in _LISTS:
+            outcome = replace(self.search, top=top, by_size=False).ranked(largest)
+            ranking, scores = outcome.ranking, outcome.scores
+            if not np.isfinite(scores[0]):
+                raise LeastwiseError(f"No model has a finite {outcome.criterion.title} on {largest.n} rows. Use 'aic'.")
+            if not ranking.proven:
+                raise LeastwiseError(
+                    f"The search could not prove that it had found every model within {self.within:g} of the best. "
+                    "Raise time_limit, or search fewer terms or set max_terms; or use ridge, which needs no search."
+                )
+            near = scores - scores[0] <= self.within + 1e-9
+            if near.sum() < top:
+                return replace(outcome, ranking=_only(ranking, near))
+        reach = np.floor((scores[-1] - scores[0]) * 10 - 1e-6) / 10
+        way_out = f"within={reach:g} would do; or search" if reach > 0 else "Search"
+        raise LeastwiseError(
+            f"Too many models to average: over {MOST_MODELS} are within {self.within:g} of the best. {way_out} fewer "
+            "terms, set max_terms, or use criterion='bic'."
+        )
+
+
+def _only(ranking: Ranking, rows: Bools) -> Ranking:
+    return replace(ranking, models=ranking.models[rows], rss=ranking.rss[rows], p=ranking.p[rows])
+
+
+def _averaged(largest: Fitted, models: Bools, weights: Floats) -> tuple[Floats, Floats]:
+    """Each coefficient's weighted mean and standard error. Left out or aliased, it counts as exactly 0."""
+    design, system = largest.design, largest.regression.system
+    estimates, variances = np.zeros((2, len(models), len(design.names)))
+    with Progress("Averaging", len(models)) as progress:
+        for row, model in enumerate(models):
+            columns, regression = Choice(model).fit(design, system)
+            estimates[row, columns[regression.kept]] = regression.estimates
+            variances[row, columns[regression.kept]] = regression.variance * squares(regression.spread, axis=1)
+            progress.update(row)
+    means = weights @ estimates
+    return means, np.sqrt(weights @ (variances + (estimates - means) ** 2))
