@@ -217,3 +217,9 @@ def test_two_factors_whose_levels_seldom_meet(tmp_path):
     close(fit.augment()[".hat"], dummies.augment()[".hat"])
     fit.save(tmp_path / "model.json")
     close(lw.load(tmp_path / "model.json").predict(data, "confidence"), dummies.predict(interval="confidence"))
+
+
+def test_a_response_that_the_levels_determine_is_noted():
+    fit = lw.lm("sqrt(firm) ~ x", PANEL, absorb="firm")
+    assert "determined by the absorbed levels" in fit.notes[-1]
+    assert "nan" not in str(fit)

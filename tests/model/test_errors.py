@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -188,3 +189,17 @@ def test_a_wide_factor_gets_the_same_errors_from_its_sums(kind, terms, chunked, 
     monkeypatch.setattr("leastwise.model.sparse_rows._WIDE", 1000)
     close(sparse, covariance(fit, vcov=kind))
     assert np.isnan(sparse.diagonal()[list(fit.coef).index("glone")]) == (kind in ("HC2", "HC3"))
+
+
+@pytest.mark.parametrize("formula", ["y ~ 0 + g + shift + x", "y ~ x + I(2 * x) + g * z", "y ~ g * shift + g:x"])
+def test_with_the_classical_meat_every_wald_test_is_the_f_test(formula):
+    plain, fit = lw.lm(formula, PANEL), lw.lm(formula, PANEL, vcov="HC1")
+    regression = fit._fitted.regression
+    fit._fitted.remembering(
+        uncertainty=replace(fit._fitted.uncertainty, meat=regression.variance * np.eye(regression.p))
+    )
+    for kind in (1, 2, 3):
+        same_tables(fit.anova(kind), plain.anova(kind))
+    same_tables(fit.drop1(), plain.drop1())
+    for smaller in ("y ~ 0 + g", "y ~ 0"):
+        same_tables(lw.anova(smaller, fit), lw.anova(smaller, plain))

@@ -58,7 +58,7 @@ def _wald_statistics(fitted: Fitted, kind: int) -> list[float]:
     if kind == 1:
         effects, kept = np.eye(regression.p), owner[regression.kept]
         return [fitted.uncertainty.wald(effects[kept == term]) for term in terms if term in kept]
-    recoded = kind == 3 and any(len(term) > 1 for term in fitted.formula.terms)
+    recoded = kind == 3 and (not fitted.formula.intercept or any(len(term) > 1 for term in fitted.formula.terms))
     system = _sum_coded(fitted) if recoded else regression.system
     needs = needs_of(fitted.formula, "interactions" if kind == 2 else "none")
 

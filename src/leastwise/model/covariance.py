@@ -80,7 +80,9 @@ class Covariance:
             return None
         first, *others = self.ways(fitted)
         if others:
-            raise LeastwiseError(f"Tests after a search take one cluster column, such as cluster={first.name!r}.")
+            raise LeastwiseError(
+                f"Tests after a search take one cluster column. Pass cluster={first.name!r} to tests, tidy or summary."
+            )
         return first
 
     def of(self, fitted: "Fitted") -> "Uncertainty":

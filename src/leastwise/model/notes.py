@@ -57,7 +57,8 @@ def model_notes(fitted: Fitted) -> list[str]:
             "errors or tests. Use fewer terms or more rows."
         )
     elif regression.is_flat:
-        notes.append(f"{formula.response.text} is constant, so the fit is perfect and there is nothing to explain.")
+        constant = "determined by the absorbed levels" if fitted.absorbed_names else "constant"
+        notes.append(f"{formula.response.text} is {constant}, so the fit is perfect and there is nothing to explain.")
     elif regression.is_perfect:
         notes.append(
             "This is a perfect fit: the residuals are only rounding error, so standard errors and tests mean "

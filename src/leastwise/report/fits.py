@@ -113,7 +113,7 @@ def goodness_lines(
     criteria = f", AIC {score(of['aic'])}, BIC {score(of['bic'])}" if scores else ""
     if math.isnan(of["r_squared"]):
         return lines
-    within = f", within R² {share(of['within_r_squared'])}" if fitted.absorbed_names else ""
+    within = f", within R² {share(of['within_r_squared'])}" if of.get("within_r_squared", math.nan) >= 0 else ""
     lines.append(f"R² {share(of['r_squared'])}, adjusted R² {share(of['adj_r_squared'])}{within}{criteria}")
     if test and not math.isnan(of["statistic"]):
         degrees = f"{of['df']} and {uncertainty.df} degrees of freedom"
