@@ -58,3 +58,9 @@ def test_the_fits_own_rows_are_predicted_whatever_its_terms():
     used = ~np.isnan(fit.fitted)
     close(fit.predict()["fit"], fit.fitted)
     assert 5 < used.sum() < 30
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("\u00e9", "e\u0301"), ("e\u0301", "\u00e9")])
+def test_new_names_may_be_composed_another_way(fitted, given):
+    fit = lw.lm("y ~ .", {"y": [1, 3, 5, 7], fitted: [0, 1, 2, 3]})
+    assert fit.predict({given: [1.5]}, keep=[fitted]).rows() == [pytest.approx((1.5, 4))]

@@ -31,6 +31,7 @@ from leastwise.model.scales import is_undoable, smeared, undone
 from leastwise.model.unseen import averaged, nearest_determined
 from leastwise.numerics.arrays import Bools, Floats, Ints
 from leastwise.numerics.distributions import t_critical
+from leastwise.numerics.literals import spelt_among
 from leastwise.numerics.regression import Regression
 
 UNSEEN = ("error", "missing", "average")
@@ -59,7 +60,7 @@ def predictions(fitted: Fitted, new: Source | None, question: Question, output: 
     factors = [node for name, node in fitted.formula.variables.items() if name in fitted.design.levels]
     request = replace(request, as_text=request.as_text | {node.value for node in factors if node.kind == "name"})
     for name in (*request.columns, *question.keep):
-        if name not in source.names:
+        if spelt_among(name, source.names) not in source.names:
             user = "keep names" if name in question.keep else "The model needs"
             raise DataError(f"{user} a column {name!r}, which the new data lacks. {suggestion(name, source.names)}")
     for note, kind in new.notes.items() if new else ():
@@ -72,7 +73,7 @@ def predictions(fitted: Fitted, new: Source | None, question: Question, output: 
         doubts = (
             reduce(_Doubts.merge, by_chunk.values())
             if by_chunk
-            else source.reduce(request, predictor.doubts_in, _Doubts.merge)
+            else source.reduce(*source.respelt(request, predictor.doubts_in), _Doubts.merge)
         )
         for message in doubts.messages(predictor, source.locate):
             warnings.warn(message, stacklevel=3)
