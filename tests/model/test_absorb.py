@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -146,6 +148,11 @@ def test_what_cannot_work_is_refused():
         (lambda: fit.predict(interval="confidence"), "no robust error"),
         (lambda: fit.estimate("(Intercept) + x"), "no coefficient"),
         (lambda: fit.predict({"x": 1, "z": 1, "g": "a"}), "needs a column 'firm'"),
+        (lambda: lw.cross_validate(fit), "cannot absorb firm"),
+        (lambda: lw.cross_validate(lw.step(fit), folds="loo"), "cannot absorb firm"),
+        (lambda: lw.step(fit).stability(), "cannot absorb firm"),
+        (lambda: lw.step(fit, criterion="cv"), "cannot absorb firm"),
+        (lambda: lw.lasso(fit, penalty=0.1), "cannot absorb"),
         (lambda: lw.anova(MODEL, fit), "no robust test"),
         (lambda: lw.lm(MODEL, PANEL, absorb="frim"), "Did you mean 'firm'"),
         (lambda: lw.lm(MODEL, PANEL, absorb=PANEL["firm"]), "column's name"),
@@ -223,3 +230,18 @@ def test_a_response_that_the_levels_determine_is_noted():
     fit = lw.lm("sqrt(firm) ~ x", PANEL, absorb="firm")
     assert "determined by the absorbed levels" in fit.notes[-1]
     assert "nan" not in str(fit)
+
+
+def test_a_model_of_format_2_opens_with_its_levels_errors_and_residuals():
+    saved = lw.load(Path(__file__).parents[1] / "fixtures" / "absorbed_format_2.json")
+    fresh = lw.lm("log(y) ~ x + g", PANEL, absorb=BOTH, cluster="firm")
+    same_tables(saved.tidy(), fresh.tidy())
+    same_tables(*(each.predict(PANEL, "prediction", original_scale="mean") for each in (saved, fresh)))
+
+
+def test_an_average_of_models_is_that_with_the_dummies():
+    kept = ["factor(firm)", "factor(year)"]
+    mine = lw.best_subsets("y ~ x + z + w", PANEL, absorb=BOTH).average()
+    theirs = lw.best_subsets("y ~ x + z + w" + DUMMIES, PANEL, keep=kept).average()
+    same_tables(mine.tidy(), theirs.tidy()[1:4])
+    close(mine.predict(PANEL)["fit"], theirs.predict(PANEL)["fit"])

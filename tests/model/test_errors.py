@@ -203,3 +203,10 @@ def test_with_the_classical_meat_every_wald_test_is_the_f_test(formula):
     same_tables(fit.drop1(), plain.drop1())
     for smaller in ("y ~ 0 + g", "y ~ 0"):
         same_tables(lw.anova(smaller, fit), lw.anova(smaller, plain))
+
+
+def test_a_search_says_which_errors_its_tests_cannot_use():
+    with pytest.warns(UserWarning, match="do not use Newey-West"):
+        lw.step(lw.lm(MODEL, PANEL, vcov="HAC")).tests()
+    with pytest.raises(lw.LeastwiseError, match="one cluster column"):
+        lw.step(lw.lm(MODEL, PANEL, cluster=["firm", "year"])).tests()

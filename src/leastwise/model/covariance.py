@@ -1,5 +1,6 @@
 """The choice of the coefficients' covariance, and its estimate."""
 
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +77,12 @@ class Covariance:
 
     def clusters(self, fitted: "Fitted") -> Values | None:
         """For the tests after a search."""
+        if self.kind == "HAC":
+            warnings.warn(
+                "Tests after a search do not use Newey-West errors, and take the rows to be independent. Pass cluster= "
+                "a column that marks long stretches of time, or search with a holdout of the later rows.",
+                stacklevel=2,
+            )
         if self.cluster is None:
             return None
         first, *others = self.ways(fitted)
