@@ -41,7 +41,8 @@ def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
         "marks_gaps": False,
         "filled": {},
         "resolution": {},
-        "spelling": None,
+        "inputs": {},
+        **dict.fromkeys(("spelling", "equation", "errors", "absorbed", "smear")),
     }
 
 

@@ -158,7 +158,7 @@ def load(path: str | os.PathLike[str]) -> tuple[Fitted, dict[str, Any] | None]:
             problem = f"is in format version {document['version']}, from a later leastwise. Upgrade to open it"
         elif document["format"] == FORMAT and document["checksum"] == _checksum(document["model"]):
             model = migrated(document["model"], document["version"])
-            return _rebuilt(model, Path(path).expanduser()), model.get("equation")
+            return _rebuilt(model, Path(path).expanduser()), model["equation"]
         else:
             problem = "is damaged, or was changed after it was saved. Fit and save the model again"
     except OSError as error:
@@ -169,7 +169,6 @@ def load(path: str | os.PathLike[str]) -> tuple[Fitted, dict[str, Any] | None]:
 
 
 def _rebuilt(model: dict[str, Any], path: Path) -> Fitted:
-    model = {"inputs": {}} | model
     columns = set(model["columns"])
 
     def node(text: str) -> Node:
@@ -181,7 +180,7 @@ def _rebuilt(model: dict[str, Any], path: Path) -> Fitted:
     formula = Formula(node(model["response"]), terms, variables, model["intercept"], offsets)
     keys = [(label, tuple(parts)) for label, parts in model["keys"]]
     ranges = {name: (np.array(low)[()], np.array(high)[()]) for name, (low, high) in model["ranges"].items()}
-    absorbed = _rebuilt_absorbed(model["absorbed"]) if model.get("absorbed") else None
+    absorbed = _rebuilt_absorbed(model["absorbed"]) if model["absorbed"] else None
     reduction = Reduction(
         Design(formula, ranges=ranges, absorbed=absorbed, **{name: model[name] for name in _PLAIN_PARTS}),
         CrossProducts(keys, np.array(model["shift"], dtype=float), np.array(model["root"], dtype=float), True),
@@ -199,6 +198,6 @@ def _rebuilt(model: dict[str, Any], path: Path) -> Fitted:
     fitted = Fitted(
         reduction, regression, None, notes, pandas, Provenance(model["provenance"]), (path,), model["spelling"]
     )
-    fitted = _with_errors(fitted, model["errors"]) if model.get("errors") else fitted
-    known = {"smear": np.array(model["smear"])} if model.get("smear") else {}
+    fitted = _with_errors(fitted, model["errors"]) if model["errors"] else fitted
+    known = {"smear": np.array(model["smear"])} if model["smear"] else {}
     return fitted.remembering(**known)
