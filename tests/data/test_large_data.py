@@ -151,3 +151,13 @@ def test_a_query_in_no_fixed_order_is_fitted_but_not_dealt(table):
     same_tables(lw.lm(MODEL, query).tidy(vcov="HC3"), lw.lm(MODEL, table).tidy(vcov="HC3"))
     with pytest.raises(lw.DataError, match="different order"):
         lw.cross_validate(MODEL, query)
+
+
+def test_only_a_plain_scan_is_read_in_windows(tmp_path, monkeypatch):
+    """Fails if Polars rewords its plans, which would cost memory and nothing else."""
+    pl.DataFrame({"x": [1, 2], "y": [3, 4], "z": [5, 6]}).write_parquet(path := tmp_path / "d.parquet")
+    monkeypatch.setattr("leastwise.data.streams.in_windows", lambda *_: "windows")
+    scan = pl.scan_parquet([path] * 3)
+    assert LazySource(scan).read(["z", "x"], None) == "windows"
+    for query in (scan.filter(pl.col("x") > 1), scan.sort("x"), scan.unique()):
+        assert LazySource(query).read(["z", "x"], None) != "windows"

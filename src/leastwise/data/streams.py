@@ -15,7 +15,8 @@ from leastwise.errors import DataError
 from leastwise.io import FileTable, Revised, Spelling, in_windows
 from leastwise.numerics.threads import check_polars_usable
 
-# Only in such a plan does a slice cost no more than its own rows.
+# Only in such a plan does a slice cost no more than its own rows. Polars offers the plan only as text, and has
+# no setting that bounds how far it reads ahead.
 _PLAIN_SCAN = re.compile(r"(\s*(simple π|Parquet SCAN|PROJECT|ESTIMATED ROWS).*)+")
 
 
