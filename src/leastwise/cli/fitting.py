@@ -135,6 +135,8 @@ def effects(
     if as_json:
         print_json(**tables, notes=model.notes)
         return
+    if not several:
+        del tables["means"]  # one mean says nothing of the column
     method = compared.get("adjust", "holm" if "against" in compared else "tukey")
     titles = {
         "means": "Means" + ", on the original scale" * original_scale,

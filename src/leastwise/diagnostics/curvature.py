@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from leastwise.design.conforming import unit_of
 from leastwise.formula.terms import Formula
 from leastwise.model.fitted import Fitted
 from leastwise.model.residuals import FittedRows, absorbed_products, summed
@@ -17,14 +18,18 @@ _LOG_PREFERENCE = 0.5
 @dataclass(frozen=True)
 class Remedy:
     term: str
-    change: str  # for update()
+    new: str
+    replaces: bool  # whether the new term takes the old one's place
     share: float  # of the residual sum of squares that the new column explains
 
+    @property
+    def change(self) -> str:
+        """For update()."""
+        return f"- {self.term} + {self.new}" if self.replaces else f"+ {self.new}"
+
     def applied_to(self, formula: Formula) -> str:
-        if self.change.startswith("+"):
-            return f"{formula} {self.change}"
-        logged = tuple((f"log({self.term})",) if term == (self.term,) else term for term in formula.terms)
-        return str(replace(formula, terms=logged))
+        kept = tuple(term for term in formula.terms if term != (self.term,) or not self.replaces)
+        return str(replace(formula, terms=(*kept, (self.new,))))
 
 
 def remedies(fitted: Fitted) -> list[Remedy]:
@@ -48,10 +53,12 @@ def remedies(fitted: Fitted) -> list[Remedy]:
     found = []
     for place, by_square, by_log, by_swap in zip(columns, *gains, swaps, strict=True):
         name = design.keys[place][0]
-        if formula.variables[name].kind == "name" and by_swap > _LOG_PREFERENCE * by_square:
-            found.append(Remedy(name, f"- {name} + log({name})", by_log / regression.rss))
+        if unit_of(formula.variables[name], design.times):  # the logarithm of a date means nothing
+            found.append(Remedy(name, f"ns({name}, 4)", True, by_square / regression.rss))
+        elif formula.variables[name].kind == "name" and by_swap > _LOG_PREFERENCE * by_square:
+            found.append(Remedy(name, f"log({name})", True, by_log / regression.rss))
         else:
-            found.append(Remedy(name, f"+ I({name}^2)", by_square / regression.rss))
+            found.append(Remedy(name, f"I({name}^2)", False, by_square / regression.rss))
     return sorted(found, key=lambda remedy: -remedy.share)
 
 

@@ -27,6 +27,7 @@ class Curve:
     by: Margin | None
     band: Floats  # the estimates, then the two ends of their 95% intervals; each by group, then x
     is_whole: bool  # whether the model uses no other column, so that its partial residuals are the data
+    is_relative: bool  # whether the intervals are of the difference from the average row
 
 
 def effect_curves(
@@ -80,10 +81,10 @@ def landmarks(predictor: Predictor) -> Floats:
     mean, spread = predictor.usual, predictor.spread
     if spread is None or not spread.sd:
         return mean
-    digits = 1 - int(np.floor(np.log10(spread.sd * 3)))
-    rounded = np.round(
-        mean + spread.sd * np.array([-1, 0, 1]), min(digits, 0) if predictor.of.kind in MOMENTS else digits
-    )
+    values, digits = mean + spread.sd * np.array([-1, 0, 1]), 1 - int(np.floor(np.log10(spread.sd * 3)))
+    rounded = np.round(values, min(digits, 0) if predictor.of.kind in MOMENTS else digits)
+    if predictor.of.kind == "date" and spread.sd > 3 * 365:
+        rounded = (values + 183).astype(int).astype("M8[D]").astype("M8[Y]").astype("M8[D]").astype(float)
     return np.unique(np.clip(rounded, spread.low, spread.high))
 
 
@@ -114,13 +115,13 @@ def _curve(grid: ReferenceGrid, predictor: Predictor, by: Margin | None) -> Curv
     chosen = grid.at.get(predictor.name) if predictor.levels else None
     x = chosen or Margin(predictor, _along(predictor))
     margins = [x, by] if by else [x]
-    estimates, errors = grid.estimates(grid.forms(margins))
+    estimates, errors = grid.estimates(forms := grid.forms(margins))
+    # Errors clustered by an absorbed factor say nothing of the overall level, but do of departures from it.
+    if relative := bool(grid.fitted.absorbed_names and np.isnan(errors).all()):
+        rows = grid.fitted.regression.system.matrix
+        errors = grid.estimates(forms - (rows[:, 0] @ rows / (rows[:, 0] @ rows[:, 0]))[:, None])[1]
     half = t_critical(0.95, grid.fitted.uncertainty.df) * errors
     band = np.array([estimates, estimates - half, estimates + half]).reshape(3, -1, len(x.values))
     whole = grid.predictors.keys() <= {margin.predictor.name for margin in margins}
-    return Curve(
-        x,
-        by,
-        band,
-        whole and (by is None or by.predictor.is_discrete) and not grid.fitted.absorbed_names,
-    )
+    whole &= (by is None or by.predictor.is_discrete) and not grid.fitted.absorbed_names
+    return Curve(x, by, band, whole, relative)

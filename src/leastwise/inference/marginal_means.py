@@ -84,20 +84,9 @@ def contrasts_table(
     names = [f"{labels[b]} - {labels[a]}" for a, b in zip(first, second, strict=True)] * groups
     df = grid.fitted.uncertainty.df
     table = dict(t_table(names, estimates, errors, df, level))
-    for rows in np.arange(len(names)).reshape(groups, -1):
-        known = ~np.isnan(table["p_value"][rows])
-        rows, compared = rows[known], len({*first[known], *second[known]})
-        if len(rows) > 1 and adjust != "none":
-            p_values = table["p_value"][rows]
-            if adjust == "tukey":
-                table["p_value"][rows] = [tukey_p_value(t, compared, df) for t in table["statistic"][rows]]
-                reach = tukey_critical(level, compared, df)
-            else:  # Holm's method has no intervals of its own, so they are Bonferroni's
-                table["p_value"][rows] = np.minimum(_holm(p_values) if adjust == "holm" else len(rows) * p_values, 1)
-                reach = t_critical(1 - (1 - level) / len(rows), df)
-            table["conf_low"][rows], table["conf_high"][rows] = estimates[rows] + np.outer(
-                [-reach, reach], errors[rows]
-            )
+    if len(first) > 1 and adjust != "none":
+        table["p_value"], reach = _adjusted(table, adjust, count, len(first), df, level)
+        table["conf_low"], table["conf_high"] = estimates - reach * errors, estimates + reach * errors
     if base := log_base(grid.fitted.formula.response):
         for name, source in (("percent", "estimate"), ("percent_low", "conf_low"), ("percent_high", "conf_high")):
             table[name] = as_percent(table[source], base)
@@ -112,10 +101,17 @@ def as_percent(differences: Floats, base: float) -> Floats:
     return percents
 
 
-def _holm(p_values: Floats) -> Floats:
-    order, adjusted = p_values.argsort(), np.empty(len(p_values))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return adjusted
+def _adjusted(table: Columns, adjust: str, levels: int, family: int, df: int, level: float) -> tuple[Floats, float]:
+    """The p-values, and the intervals' reach in standard errors. As in emmeans, an empty contrast still counts."""
+    if adjust == "tukey":
+        return np.array([tukey_p_value(t, levels, df) for t in table["statistic"]]), tukey_critical(level, levels, df)
+    p_values = table["p_value"].reshape(-1, family)
+    adjusted = family * p_values
+    if adjust == "holm":  # which has no intervals of its own, so they are Bonferroni's
+        order = p_values.argsort(axis=1)
+        stepped = np.take_along_axis(p_values, order, axis=1) * np.arange(family, 0, -1)
+        np.put_along_axis(adjusted, order, np.maximum.accumulate(stepped, axis=1), axis=1)
+    return np.minimum(adjusted, 1).ravel(), t_critical(1 - (1 - level) / family, df)
 
 
 def _labelled(margins: Sequence[Margin], table: Columns, each: int = 1, taken: Sequence[str] = ()) -> Columns:

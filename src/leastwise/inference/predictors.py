@@ -93,14 +93,14 @@ class Predictor:
         return Coded(codes, list(self.levels), range(len(self.levels)))
 
     def cells(self, values: Floats) -> Any:
-        """As a table shows these values: in the column's own type."""
+        """As a table shows these values: in the column's own type, so a mean date is the nearest day."""
         if self.levels:
             labels = [self.levels[int(place)] for place in values]
             return [number_of(label) for label in labels] if self.of == NUMBER else labels
         if self.of.kind not in MOMENTS:
             return values
-        if self.of.kind == "date" and (values % 1 == 0).all():
-            return values.astype(np.int64).astype("datetime64[D]")
+        if self.of.kind == "date":
+            return values.round().astype(np.int64).astype("datetime64[D]")
         return np.round(values * SECONDS[self.of.kind] * 1e6).astype(np.int64).astype("datetime64[us]")
 
 

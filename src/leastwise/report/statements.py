@@ -1,8 +1,7 @@
 """A model's main findings as plain sentences, in the data's units."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -41,7 +40,7 @@ def finding_blocks(fitted: Fitted, findings: Findings | None = None) -> list[Blo
     if rest := stated[_MOST_STATED:]:
         sentences.append(f"The model also holds {listed(rest)}, which explain{'s' * (len(rest) == 1)} less.")
     if unclear:
-        sentences.append(f"There is no clear link with {listed(unclear)}, which does not prove that there is none.")
+        sentences.append(f"The link with {listed(unclear)} is not clear, which does not prove that there is none.")
     return [Paragraph(narrator.overview(len(names))), NoteList(sentences, "")]
 
 
@@ -71,7 +70,7 @@ class _Narrator:
         parts = parts if fitted.formula.intercept else []
         if not fitted.reduction.weighted:
             parts.append(f"typically misses a row by about {self._amounts(np.array([of['sigma']]))[0]}")
-        held = ["the model's other columns"] * (columns > 1) + list(absorbed)
+        held = [*absorbed, *["the model's other columns"] * (columns > 1)]
         sentences = [f"On {counted(fitted.n, 'row')}, the model {listed(parts)}."] if parts else []
         sentences += [f"Each finding compares rows that are alike in {listed(held)}."] if held else []
         with_intervals = self.findings or not self.searched
@@ -99,61 +98,50 @@ class _Narrator:
         # The search's intervals are for coefficients, so they give a change only where it is one coefficient's.
         alone = len(terms) == len(terms[0]) == 1 and terms[0][0] not in fitted.design.widths
         by = partner_of(self.grid, predictor)
-        sentences = []
-        for value in (by.values if by else [None]) if alone or not self.findings else []:
-            group = [Margin(by.predictor, np.array([value]))] if by else []
-            if clauses := list(self._clauses(predictor, group)):
-                where = (
-                    f"Where {by.predictor.name} is {by.predictor.label(value)}, " if by and value is not None else ""
-                )
-                sentences.append(f"{where}{self._response} is {listed(clauses)}.")
-        if not sentences:
+        groups = {"": list[Margin]()}
+        if by:
+            groups = {
+                f" where {by.predictor.name} is {by.predictor.label(value)}": [Margin(by.predictor, np.array([value]))]
+                for value in by.values
+            }
+        lead, comparisons = self._comparisons(predictor) if alone or not self.findings else ("", [])
+        clauses = []
+        for (where, group), (start, end, words) in product(groups.items(), comparisons):
+            ends = self.grid.forms([Margin(predictor, np.array([start, end])), *group])
+            change = self._change(ends[:, 1:] - ends[:, :1], len(predictor.levels))
+            clauses += [f"{self._told(change)} {words}{where}"] if np.isfinite(change[0]) else []
+        told = "; ".join(clauses[:-1]) + f"; and {clauses[-1]}" if len(clauses) > 2 else ", and ".join(clauses)
+        sentences = [f"{lead}{self._response} is {told}."]
+        if not clauses:
             verdict = "is linked with" if p_value < _CLEAR else "has no clear link with"
             sentences = [f"{self._response} {verdict} {predictor.name}; the plot below shows the fitted pattern."]
             if np.isnan(p_value):
-                sentences = [f"The model cannot say how {self._response} changes with {predictor.name} alone."]
+                sentences = [f"There is no separate estimate or test for {predictor.name}."]
         return " ".join(sentences + [f"The data can hardly tell it from {listed(twins, 3)}."] * bool(twins))
 
-    def _clauses(self, predictor: Predictor, group: list[Margin]) -> Iterator[str]:
-        for start, end, words in self._comparisons(predictor, group):
-            ends = self.grid.forms([Margin(predictor, np.array([start, end])), *group])
-            change = self._change(ends[:, 1:] - ends[:, :1], len(predictor.levels))
-            if np.isfinite(change[0]):
-                yield f"{self._told(change)} {words}"
-
-    def _comparisons(self, predictor: Predictor, group: list[Margin]) -> list[tuple[float, float, str]]:
-        """Pairs of values worth comparing, and the words for each."""
-        name = predictor.name
+    def _comparisons(self, predictor: Predictor) -> tuple[str, list[tuple[float, float, str]]]:
+        """The opening of a sentence, and pairs of values worth comparing, with the words for each."""
+        name, label, spread = predictor.name, predictor.label, predictor.spread
+        if predictor.is_discrete and len(values := predictor.shown) <= _MOST_LEVELS:
+            pairs = [(values[0], value, f"for {name} {label(value)}") for value in values[1:]]
+            return f"Compared with {name} {label(values[0])}, ", pairs
         if predictor.is_discrete:
-            values = predictor.shown
-            pairs = [(values[0], value) for value in values[1:]]
-            if len(values) > _MOST_LEVELS:
-                means = self.grid.estimates(self.grid.forms([Margin(predictor, values), *group]))[0]
-                if self.findings or np.isfinite(means).sum() < 2:
-                    return []
-                low, high = values[np.nanargmin(means)], values[np.nanargmax(means)]
-                extremes = f"for {predictor.label(high)} than for {predictor.label(low)}"
-                return [(low, high, f"{extremes}, the highest and lowest of the {len(values)} values of {name}")]
-            return [
-                (a, b, f"for {'' if at else f'{name} '}{predictor.label(b)} than for {predictor.label(a)}")
-                for at, (a, b) in enumerate(pairs)
-            ]
-        spread = predictor.spread
+            means = self.grid.estimates(self.grid.forms([Margin(predictor, values)]))[0]
+            if self.findings or np.isfinite(means).sum() < 2:
+                return "", []
+            low, high = values[np.nanargmin(means)], values[np.nanargmax(means)]
+            lead = f"Compared with {label(low)}, the lowest of the {len(values)} values of {name}, "
+            return lead, [(low, high, f"for the highest, {label(high)}")]
         if spread is None or not spread.sd:
-            return []
+            return "", []
         users = [node for node in self.grid.fitted.formula.variables.values() if name in node.columns]
-        if all(node.kind == "name" or (node.calls("scale") and node.arguments[0].kind == "name") for node in users):
+        if all(node.kind == "name" or _is_column_in(node, "scale") for node in users):
             step, words = _step(predictor)
-            return [(spread.mean, spread.mean + step, words)]
-        if all(map(_is_logged_column, users)):
-            ratio, words = (
-                (2, f"each doubling of {name}") if spread.high > 4 * spread.low else (1.1, f"each 10% more {name}")
-            )
-            return [(spread.mean, ratio * spread.mean, f"for {words}")]
-        return [
-            (a, b, f"at {'' if at else f'{name} '}{predictor.label(b)} than at {predictor.label(a)}")
-            for at, (a, b) in enumerate(pairwise(landmarks(predictor)))
-        ]
+            return "", [(spread.mean, spread.mean + step, words)]
+        if all(_is_column_in(node, "log", "log2", "log10") for node in users):
+            ratio, words = (2, "doubling of") if spread.high > 4 * spread.low else (1.1, "rise of 10% in")
+            return "", [(spread.mean, ratio * spread.mean, f"for each {words} {name}")]
+        return "", [(a, b, f"as {name} goes from {label(a)} to {label(b)}") for a, b in pairwise(landmarks(predictor))]
 
     def _change(self, form: Floats, levels: int) -> Floats:
         """An estimate and its interval."""
@@ -188,8 +176,8 @@ class _Narrator:
         return f"{size} {way} ({low} to {high})" if change[0] >= 0 else f"{size} {way} ({high} to {low})"
 
 
-def _is_logged_column(node: Node) -> bool:
-    return node.calls("log", "log2", "log10") and node.arguments[0].kind == "name"
+def _is_column_in(node: Node, *functions: str) -> bool:
+    return node.calls(*functions) and node.arguments[0].kind == "name"
 
 
 def _step(predictor: Predictor) -> tuple[float, str]:

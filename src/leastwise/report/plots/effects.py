@@ -22,7 +22,7 @@ def effects_figure(data: PlotData, ax: Axes | None = None) -> Figure:
     if not curves:
         return canvas.message("The model has no terms.", ax)
     count, across = len(curves), 2 if len(curves) in (2, 4) else 3
-    title = "Fitted values and 95% intervals"
+    title = "Fitted values and 95% intervals" + " (from the average row)" * curves[0].is_relative
     title += "" if all(curve.is_whole for curve in curves) else ", other columns held fixed"
     title += f" (the {count} strongest)" * (count == MOST_CURVES)
     caution = "A search chose these terms, so the intervals are too narrow." * (
@@ -34,7 +34,7 @@ def effects_figure(data: PlotData, ax: Axes | None = None) -> Figure:
     for place, (axes, curve) in enumerate(zip(all_axes, curves, strict=True)):
         if place:
             axes.sharey(all_axes[0])
-        _draw(axes, curve, [panel.binned for _, panel in zip(curve.band[0], panels, strict=False)])
+        _draw(axes, curve, [panel.binned for _, panel in zip(curve.band[0], panels, strict=False)], count == 1)
         canvas.name(axes, curve.x.predictor.name, title=title * (count == 1))
     for axes in all_axes:
         axes.autoscale(axis="y")
@@ -48,7 +48,7 @@ def effects_figure(data: PlotData, ax: Axes | None = None) -> Figure:
     return figure
 
 
-def _draw(axes: Axes, curve: Curve, scatters: Sequence[BinnedScatter]) -> None:
+def _draw(axes: Axes, curve: Curve, scatters: Sequence[BinnedScatter], alone: bool) -> None:
     """A saved model has no scatters."""
     predictor, by = curve.x.predictor, curve.by
     for group, (middle, low, high) in enumerate(curve.band.swapaxes(0, 1)):
@@ -69,13 +69,24 @@ def _draw(axes: Axes, curve: Curve, scatters: Sequence[BinnedScatter]) -> None:
         axes.fill_between(x, low, high, color=colour, alpha=0.22, linewidth=0, zorder=2)
         axes.plot(x, middle, color=colour, linewidth=1.6, label=label, zorder=3)
     if predictor.is_discrete:
-        canvas.level_ticks(axes, "x", [predictor.label(value) for value in curve.x.values], 24)
+        canvas.level_ticks(axes, "x", [predictor.label(value) for value in curve.x.values], 40 if alone else 20)
         axes.set_xlim(-0.6, len(curve.x.values) - 0.4)
-    canvas.date_ticks(axes, "x", predictor.of)
+    elif curve.x.values[0] % 1 == curve.x.values[-1] % 1 == 0:
+        axes.locator_params(axis="x", integer=True)
+    canvas.date_ticks(axes, "x", predictor.of, 9 if alone else 5)
     if np.isnan(curve.band[0]).all():
         canvas.say(axes, "The fit cannot separate this\nfrom the other columns.", keep_axes=True)
     elif by:
-        legend = axes.legend(framealpha=0.8, edgecolor="none", title=canvas.fitting(by.predictor.name, 24))
+        title = canvas.fitting(by.predictor.name, 24)
+        legend = axes.legend(
+            title=title,
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            frameon=False,
+            handlelength=1,
+            handletextpad=0.4,
+            borderaxespad=0,
+        )
         for text in (legend.get_title(), *legend.get_texts()):
             text.set(**canvas.as_typed(8))
 
