@@ -9,6 +9,7 @@ nav:
   - Formulas: formulas.md
   - Fits and predictions: fits.md
   - Robust errors and absorbed factors: errors.md
+  - What a model says: effects.md
   - Gaps, names and rare levels: missing.md
   - Diagnostics: diagnostics.md
   - Choosing a search: searching.md

@@ -1,4 +1,4 @@
-"""Redraws docs/images by running the worked analysis."""
+"""Redraws docs/images by running the worked analysis and the page on effects."""
 
 import contextlib
 import re
@@ -9,6 +9,7 @@ from pathlib import Path
 DOCS = Path(__file__).resolve().parent
 
 with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-    exec("".join(re.findall(r"```python\n(.*?)```", (DOCS / "tutorial.md").read_text("utf-8"), re.DOTALL)))
+    for page in ("tutorial.md", "effects.md"):
+        exec("".join(re.findall(r"```python\n(.*?)```", (DOCS / page).read_text("utf-8"), re.DOTALL)))
     for picture in Path().glob("*.png"):
         shutil.copy(picture, DOCS / "images")

@@ -39,7 +39,7 @@ def cautions(fitted: Fitted, checks: Columns, findings: Findings | None = None) 
 def _intervals(fitted: Fitted, findings: Findings | None) -> str:
     if fitted.provenance is Provenance.SEARCHED:
         if findings is None:
-            return "A search shaped this model on these same rows, so its effects come without tests or intervals."
+            return "A search shaped this model on these same rows, so any interval or test below is too optimistic."
         if not findings.in_largest:
             return "The numbers above allow for the search that chose the terms, but assume that it missed nothing."
         return (

@@ -177,10 +177,11 @@ def _check_blocks(checks: Columns, plots: PlotData) -> list[Block | Picture]:
 
 
 def _without_code(block: Block | Picture) -> Block | Picture:
+    """The notes and remarks that summaries also show were written for a programmer."""
     words = Audience().respelt
-    if isinstance(block, NoteList):
+    if isinstance(block, NoteList) and block.title in ("Data", "Notes"):
         return NoteList([note for note in map(words, block.items) if note], block.title)
-    return Paragraph(words(block.text)) if isinstance(block, Paragraph) and " ~ " not in block.text else block
+    return Paragraph(words(block.text)) if isinstance(block, Paragraph) and "()" in block.text else block
 
 
 def _picture(figure: Figure, caption: str) -> Picture:
