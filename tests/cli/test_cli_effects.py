@@ -3,6 +3,7 @@
 import json
 import shlex
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -117,7 +118,7 @@ def test_advice_is_a_command_that_runs(command, labelled):
     t, noise = np.arange(1.0, 201), np.random.default_rng(0).normal(size=200)
     y = 50 + (t / 40) ** 2 + np.convolve(noise, np.ones(5), "same") * t / 200 + 40 * (t == 144)
     data = pl.DataFrame({"": t.astype(int) + 37, "t": t, "y": y, "g": t // 8})
-    data[:, 1 - labelled :].write_csv("my data.csv", separator=";")
+    (data if labelled else data.drop("")).write_csv("my data.csv", separator=";")
     text = run(command, "my data.csv", "y ~ t", "--diagnose", "--subset", "t > 3", "--separator", ";")
     assert not any(code in text for code in ("lw.", "fit.update", "np.", "vcov="))
     assert ("181" in text.split("outliers")[1], "143" in text.split("outliers")[1]) == (labelled, not labelled)
@@ -125,7 +126,7 @@ def test_advice_is_a_command_that_runs(command, labelled):
     assert len(commands) >= 4
     for line in commands:
         printed = run(*shlex.split(line.replace("COLUMN", "g"))[1:])
-        assert f"{196 if '143' in line or '181' in line else 197} of 200 rows" in printed
+        assert f"{196 if '143' in line or '181' in line else 197} of 200 rows" in " ".join(printed.split())
 
 
 def test_messages_name_options():
@@ -140,6 +141,10 @@ def test_messages_name_options():
     ("words", "call"),
     [
         ("--method discover --no-interactions", lambda *given: lw.discover(*given, interactions=False).fit),
+        ("--method lasso --rule 1se --folds 5 --l1-ratio 0.5", partial(lw.lasso, rule="1se", folds=5, l1_ratio=0.5)),
+        ("--method ridge --penalty 2", partial(lw.ridge, penalty=2)),
+        ("--criterion cv", lambda *given: lw.best_subsets(*given, criterion="cv").fit),
+        ("--average", lambda *given: lw.best_subsets(*given).average()),
     ],
 )
 def test_methods_for_prediction(words, call):
@@ -151,3 +156,14 @@ def test_methods_for_prediction(words, call):
         want.predict(lw.example("penguins")[:1])["fit"][0],
     )
     assert "sex" in run("select", DATA, formula, *words.split())
+
+
+def test_reports_take_methods_and_errors():
+    for words, said in (("--method lasso", "lasso"), ("--method both --cluster island", "independent clusters")):
+        run("report", DATA, "body_mass_g ~ sex + bill_depth_mm", *words.split(), "--output", "page.html")
+        assert said in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_options_of_another_method_are_refused():
+    for words in ("--method lasso --diagnose", "--method both --average", "--no-curves", "--method ridge --relax"):
+        assert "has no part in" in run("select", DATA, MODEL, *words.split(), status=2)

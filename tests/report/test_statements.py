@@ -16,7 +16,7 @@ from leastwise.report.blocks import number
 
 @pytest.fixture
 def read(tmp_path, monkeypatch):
-    monkeypatch.setattr("leastwise.report.pages._picture", lambda *_: lw.report.blocks.Picture(b"", ""))
+    monkeypatch.setattr("leastwise.report.pages.picture_of", lambda *_: lw.report.blocks.Picture(b"", ""))
 
     def text_of(result):
         result.report(tmp_path / "page.html")

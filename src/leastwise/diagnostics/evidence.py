@@ -58,7 +58,8 @@ def gather(fitted: Fitted) -> ResidualEvidence:
     found = over_blocks(fitted, partial(_evidence, centre, spread or 1.0), ResidualEvidence.merge, placed=True)
     found.sums["curves_absorbed"] = absorbed_products(fitted, partial(_curves, centre, spread or 1.0), 2)
     rows = sorted({row for extremes in found.extremes.values() for row in extremes.rows.tolist()})
-    return replace(found, labels=dict(zip(rows, fitted.rows.source.labels(rows), strict=True)))
+    labels = [f"row {label}" if label.isdecimal() else label for label in fitted.rows.source.labels(rows)]
+    return replace(found, labels=dict(zip(rows, labels, strict=True)))
 
 
 def _curves(centre: float, spread: float, block: FittedRows) -> Floats:

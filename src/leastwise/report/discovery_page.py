@@ -9,7 +9,7 @@ from leastwise.report.cautions import cautions
 from leastwise.report.discovery import found_blocks, method_sentence
 from leastwise.report.findings import chosen_blocks
 from leastwise.report.html import Sections
-from leastwise.report.pages import _TRUST, _baselines, _check_blocks, _data_blocks, _effect_blocks, _write
+from leastwise.report.pages import TRUST, baseline_list, check_section, data_blocks, effect_blocks, write_page
 from leastwise.report.searches import search_notes
 from leastwise.report.statements import finding_blocks
 from leastwise.selection.discovery.method import DiscoveryOutcome
@@ -35,11 +35,11 @@ def write_discovery_report(
         "Findings": [
             *finding_blocks(fitted, findings),
             *found_blocks(outcome, gain),
-            NoteList(cautions(fitted, checks, findings), _TRUST),
+            NoteList(cautions(fitted, checks, findings), TRUST),
         ],
-        "Effects": _effect_blocks(plots),
-        "Terms": [*chosen_blocks(outcome, findings)[1:], Paragraph(_NOTATION), _baselines(fitted)],
-        "Method": [Paragraph(method_sentence(outcome)), *_data_blocks(outcome.given), NoteList(search_notes(outcome))],
-        "Checks": _check_blocks(checks, plots),
+        "Effects": effect_blocks(plots),
+        "Terms": [*chosen_blocks(outcome, findings)[1:], Paragraph(_NOTATION), baseline_list(fitted)],
+        "Method": [Paragraph(method_sentence(outcome)), *data_blocks(outcome.given), NoteList(search_notes(outcome))],
+        "Checks": check_section(checks, plots),
     }
-    _write(f"Discovering a model of {fitted.formula.response.text}", sections, path, outcome.given.rows.source)
+    write_page(f"Discovering a model of {fitted.formula.response.text}", sections, path, outcome.given.rows.source)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from leastwise.model.equation import Equation
 from leastwise.report.blocks import Block
 from leastwise.report.html import Sections
-from leastwise.report.pages import _data_blocks, _picture, _write
+from leastwise.report.pages import data_blocks, picture_of, write_page
 from leastwise.selection.averaging import AVERAGED
 from leastwise.selection.shrinkage import SHRUNK
 
@@ -22,9 +22,9 @@ def write_equation_report(
 ) -> None:
     fitted, (method, _, *model) = equation.fitted, summary
     sections: Sections = {
-        "Data": _data_blocks(fitted),
+        "Data": data_blocks(fitted),
         "Method": [method],
         "Model": model,
-        "Plots": [_picture(figure, _CAPTIONS[equation.kind])],
+        "Plots": [picture_of(figure, _CAPTIONS[equation.kind])],
     }
-    _write(f"Predicting {fitted.formula.response.text}", sections, path, fitted.rows.source)
+    write_page(f"Predicting {fitted.formula.response.text}", sections, path, fitted.rows.source)

@@ -42,7 +42,7 @@ from leastwise.selection.outcome import Outcome
 from leastwise.selection.post_selection import Findings
 
 _FINDINGS = "Each is the effect with the other candidates allowed for. An interval that spans zero is no finding."
-_TRUST = "How far this can be trusted"
+TRUST = "How far this can be trusted"
 _EFFECTS = "The lines, or the large dots, are the model's mean response, with 95% intervals. "
 _DATA = "The small dots are the data."
 _PARTIAL = (
@@ -69,21 +69,21 @@ def write_fit_report(checks: Columns, plots: PlotData, path: str | os.PathLike[s
     if fitted.absorbed_names:
         method += f" Each level of {listed(fitted.absorbed_names)} has an effect of its own, which is not shown."
     sections: Sections = {
-        "Findings": [*finding_blocks(fitted), NoteList(cautions(fitted, checks), _TRUST)],
-        "Effects": _effect_blocks(plots),
-        "Terms": [*_term_tests(fitted), _baselines(fitted)],
+        "Findings": [*finding_blocks(fitted), NoteList(cautions(fitted, checks), TRUST)],
+        "Effects": effect_blocks(plots),
+        "Terms": [*_term_tests(fitted), baseline_list(fitted)],
         "Method": [
             Paragraph(str(fitted.formula)),
             Paragraph(method),
-            *_data_blocks(fitted),
+            *data_blocks(fitted),
             Heading(f"Coefficients{with_errors(fitted.uncertainty)}"),
             coefficient_grid(without_aliased(table), interval=0.95),
             Paragraph("\n".join(goodness_lines(fitted, test=fitted.covariance.is_classical))),
             NoteList(model_notes(fitted)),
         ],
-        "Checks": _check_blocks(checks, plots),
+        "Checks": check_section(checks, plots),
     }
-    _write(f"A linear model of {fitted.formula.response.text}", sections, path, fitted.rows.source)
+    write_page(f"A linear model of {fitted.formula.response.text}", sections, path, fitted.rows.source)
 
 
 def write_selection_report(
@@ -95,22 +95,22 @@ def write_selection_report(
     candidates = f"The candidates were {listed(largest.formula.labels, 100) or 'none'}."
     terms: list[Block | Picture] = [*chosen_blocks(outcome, findings)[1:]]
     if findings:
-        terms.append(_picture(findings_figure(outcome, findings), _FINDINGS))
+        terms.append(picture_of(findings_figure(outcome, findings), _FINDINGS))
     sections: Sections = {
-        "Findings": [*finding_blocks(fitted, findings), NoteList(cautions(fitted, checks, findings), _TRUST)],
-        "Effects": _effect_blocks(plots),
-        "Terms": [*terms, _baselines(fitted)],
+        "Findings": [*finding_blocks(fitted, findings), NoteList(cautions(fitted, checks, findings), TRUST)],
+        "Effects": effect_blocks(plots),
+        "Terms": [*terms, baseline_list(fitted)],
         "Method": [
             sentence,
             Paragraph(f"{candidates} Each model was fitted by {_kind_of_fit(largest)}."),
-            *_data_blocks(largest),
+            *data_blocks(largest),
             *record,
-            _picture(search_figure(outcome, "search"), "How the models score, and which terms each holds."),
+            picture_of(search_figure(outcome, "search"), "How the models score, and which terms each holds."),
             NoteList(search_notes(outcome)),
         ],
-        "Checks": _check_blocks(checks, plots),
+        "Checks": check_section(checks, plots),
     }
-    _write(f"Choosing a model of {largest.formula.response.text}", sections, path, largest.rows.source)
+    write_page(f"Choosing a model of {largest.formula.response.text}", sections, path, largest.rows.source)
 
 
 def write_exploration_report(
@@ -120,9 +120,9 @@ def write_exploration_report(
     caption = "Each pair of columns below the diagonal, its correlation above, and each column's own spread along it."
     sections: Sections = {
         "Data": exploration_blocks(exploration, remarks),
-        "Plots": [_picture(exploration_figure(exploration, matrix), caption)],
+        "Plots": [picture_of(exploration_figure(exploration, matrix), caption)],
     }
-    _write(f"A first look at {_called(source)}", sections, path, source)
+    write_page(f"A first look at {_called(source)}", sections, path, source)
 
 
 def _called(source: Source) -> str:
@@ -137,9 +137,9 @@ def _kind_of_fit(fitted: Fitted) -> str:
     return "weighted least squares" + (f", with weights from {weights.name}" if weights.columns else "")
 
 
-def _effect_blocks(plots: PlotData) -> list[Picture]:
+def effect_blocks(plots: PlotData) -> list[Picture]:
     caption = _EFFECTS + (_DATA if all(curve.is_whole for curve in plots.curves) else _PARTIAL)
-    return [_picture(fit_figure(plots, "effects"), caption)] if plots.curves else []
+    return [picture_of(fit_figure(plots, "effects"), caption)] if plots.curves else []
 
 
 def _term_tests(fitted: Fitted) -> list[Block]:
@@ -154,14 +154,14 @@ def _term_tests(fitted: Fitted) -> list[Block]:
     return [Paragraph(meaning), grid(table, columns | {"p-value": ("p_value", p_value), "": ("p_value", stars)})]
 
 
-def _baselines(fitted: Fitted) -> NoteList:
+def baseline_list(fitted: Fitted) -> NoteList:
     design = fitted.design
     compared = [name for name in design.levels if any(name in own for own in design.contrasts)]
     items = [f"{fitted.formula.variables[name].title}: {design.levels[name][0]}" for name in compared]
     return NoteList(items, "Baselines, with which the other levels are compared")
 
 
-def _data_blocks(fitted: Fitted) -> list[Block]:
+def data_blocks(fitted: Fitted) -> list[Block]:
     rows, within = fitted.rows, fitted.rows.row_filter.conditions
     subset = listed(node.text for condition in within for node in condition.nodes)
     total = counted(fitted.reduction.tally.rows, "row")
@@ -171,8 +171,8 @@ def _data_blocks(fitted: Fitted) -> list[Block]:
     ]
 
 
-def _check_blocks(checks: Columns, plots: PlotData) -> list[Block | Picture]:
-    pictures = [_picture(fit_figure(plots, kind), CAPTIONS[kind]) for kind in CAPTIONS if plots.panels[kind]]
+def check_section(checks: Columns, plots: PlotData) -> list[Block | Picture]:
+    pictures = [picture_of(fit_figure(plots, kind), CAPTIONS[kind]) for kind in CAPTIONS if plots.panels[kind]]
     return [*check_blocks(checks)[1:], *pictures]
 
 
@@ -184,7 +184,7 @@ def _without_code(block: Block | Picture) -> Block | Picture:
     return Paragraph(words(block.text)) if isinstance(block, Paragraph) and "()" in block.text else block
 
 
-def _picture(figure: Figure, caption: str) -> Picture:
+def picture_of(figure: Figure, caption: str) -> Picture:
     """Text stays text in the SVG, so the reader's browser supplies whatever script it is in."""
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "leastwise"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
@@ -192,7 +192,7 @@ def _picture(figure: Figure, caption: str) -> Picture:
     return Picture(buffer.getvalue(), caption)
 
 
-def _write(title: str, sections: Sections, path: str | os.PathLike[str], source: Source) -> None:
+def write_page(title: str, sections: Sections, path: str | os.PathLike[str], source: Source) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise LeastwiseError(f"A report is a web page, so its name must end in .html, unlike {path}.")
     sections = {heading: [*map(_without_code, blocks)] for heading, blocks in sections.items() if blocks}
