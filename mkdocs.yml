@@ -13,6 +13,7 @@ nav:
   - Gaps, names and rare levels: missing.md
   - Diagnostics: diagnostics.md
   - Choosing a search: searching.md
+  - Predicting well: prediction.md
   - Honest inference: inference.md
   - Files: files.md
   - Limits: limits.md

@@ -1,4 +1,4 @@
-"""The searches as scikit-learn estimators. Needs the extra `leastwise[sklearn]`."""
+"""The searches, the lasso and `discover` as scikit-learn estimators. Needs the extra `leastwise[sklearn]`."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -6,7 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from leastwise.algorithms.stepwise import DIRECTIONS
+from leastwise.api.discovery import discover
 from leastwise.api.selection import best_subsets, step
+from leastwise.api.shrunk import lasso
 from leastwise.data.tables import unique_names
 from leastwise.errors import check_choice
 from leastwise.formula.syntax import column
@@ -19,10 +21,34 @@ try:
 except ImportError as error:
     raise ImportError('leastwise.sklearn needs an extra: pip install "leastwise[sklearn]"') from error
 
-__all__ = ["SubsetRegressor", "SubsetSelector"]
+__all__ = ["DiscoveryRegressor", "ShrunkRegressor", "SubsetRegressor", "SubsetSelector"]
 
 
-class _Search(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type information
+class _OnColumns(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type information
+    def _columns(self, X: Floats) -> dict[str, Floats]:
+        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])])
+        return dict(zip(names, X.T, strict=True))
+
+    def _model(self, X: Any, y: Any, fewest_rows: int = 1) -> tuple[str, dict[str, Floats]]:
+        """The formula of every column, and its data."""
+        X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, order="F", ensure_min_samples=fewest_rows)
+        data = self._columns(X)
+        response = unique_names(["y"], data)[0]
+        return f"{column(response).text} ~ .", {**data, response: y}
+
+    def _take(self, coefficients: dict[str, float]) -> None:
+        labels = [column(name).text for name in self._columns(np.zeros((0, self.n_features_in_)))]
+        self.support_: Bools = np.array([label in coefficients for label in labels])
+        self.coef_: Floats = np.nan_to_num([coefficients.get(label, 0.0) for label in labels])
+        self.intercept_ = coefficients["(Intercept)"]
+
+    def _rows(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        rows: Floats = validate_data(self, X, reset=False, dtype=np.float64)
+        return rows
+
+
+class _Search(_OnColumns):
     def __init__(
         self,
         method: str = "best",
@@ -49,19 +75,13 @@ class _Search(BaseEstimator):  # type: ignore[misc]  # scikit-learn has no type 
         [True, False]
         """
         check_choice("method", self.method, ("best", *DIRECTIONS))
-        X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, order="F")
-        names = list(getattr(self, "feature_names_in_", [f"x{place}" for place in range(X.shape[1])]))
-        response = unique_names(["y"], names)[0]
-        formula, data = f"{column(response).text} ~ .", {**dict(zip(names, X.T, strict=True)), response: y}
+        formula, data = self._model(X, y)
         shared: dict[str, Any] = {name: getattr(self, name) for name in ("criterion", "k", "max_terms", "keep")}
         if self.method == "best":
             self.selection_ = best_subsets(formula, data, top=1, time_limit=self.time_limit, **shared)
         else:
             self.selection_ = step(formula, data, direction=self.method, alpha=self.alpha, **shared)
-        coefficients, labels = self.selection_.fit.coef, [column(name).text for name in names]
-        self.support_: Bools = np.array([label in coefficients for label in labels])
-        self.coef_: Floats = np.nan_to_num([coefficients.get(label, 0.0) for label in labels])
-        self.intercept_ = coefficients["(Intercept)"]
+        self._take(self.selection_.fit.coef)
         return self
 
 
@@ -84,9 +104,7 @@ class SubsetRegressor(RegressorMixin, _Search):  # type: ignore[misc]
         >>> SubsetRegressor().fit([[1], [2], [3], [4]], [2, 4, 6, 8]).predict([[10]]).round().tolist()
         [20.0]
         """
-        check_is_fitted(self)
-        predictions: Floats = validate_data(self, X, reset=False, dtype=np.float64) @ self.coef_ + self.intercept_
-        return predictions
+        return self._rows(X) @ self.coef_ + self.intercept_
 
 
 class SubsetSelector(SelectorMixin, _Search):  # type: ignore[misc]
@@ -106,3 +124,100 @@ class SubsetSelector(SelectorMixin, _Search):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+class ShrunkRegressor(RegressorMixin, _OnColumns):  # type: ignore[misc]
+    """The lasso; with `l1_ratio=0` ridge regression, and between them the elastic net.
+
+    The parameters are those of `lasso`, so the columns need no scaling, and by default cross-validation chooses the
+    penalty. After `fit`, there are `coef_`, `intercept_`, `support_`, `penalty_`, and `model_`, the Shrunk itself.
+
+    >>> birds = lw.example("penguins").drop_nulls().to_pandas()
+    >>> X, y = birds[["bill_depth_mm", "flipper_length_mm"]], birds["body_mass_g"]
+    >>> ShrunkRegressor(rule="1se").fit(X, y).model_.terms
+    ['flipper_length_mm']
+    """
+
+    def __init__(
+        self,
+        penalty: float | None = None,
+        *,
+        l1_ratio: float = 1,
+        rule: str = "min",
+        relax: bool = False,
+        keep: Sequence[str] = (),
+        folds: int | str = 10,
+        seed: int = 0,
+    ) -> None:
+        self.penalty = penalty
+        self.l1_ratio = l1_ratio
+        self.rule = rule
+        self.relax = relax
+        self.keep = keep
+        self.folds = folds
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Shrink the regression of y on the columns of X.
+
+        >>> ShrunkRegressor(1, l1_ratio=0).fit([[1], [2], [3]], [2, 4, 6]).coef_.round(6).tolist()
+        [1.0]
+        """
+        self.model_ = lasso(*self._model(X, y, fewest_rows=2), **self.get_params())
+        self._take({name: value for name, value in self.model_.coef.items() if value or name == "(Intercept)"})
+        self.penalty_ = self.model_.penalty
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """A prediction for each row.
+
+        >>> ShrunkRegressor(1, l1_ratio=0).fit([[1], [2], [3]], [2, 4, 6]).predict([[3]]).round(6).tolist()
+        [5.0]
+        """
+        return self._rows(X) @ self.coef_ + self.intercept_
+
+
+class DiscoveryRegressor(RegressorMixin, _OnColumns):  # type: ignore[misc]
+    """Least squares on the columns, logarithms, curves and interactions that `discover` finds.
+
+    The parameters are those of `discover`. After `fit`, there are `formula_`, and `selection_`, the Discovery itself.
+
+    >>> birds = lw.example("penguins").drop_nulls().to_pandas()
+    >>> X, y = birds[["bill_depth_mm", "flipper_length_mm"]], birds["body_mass_g"]
+    >>> "flipper_length_mm" in DiscoveryRegressor().fit(X, y).formula_
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        curves: bool = True,
+        interactions: bool = True,
+        keep: Sequence[str] = (),
+        max_terms: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.curves = curves
+        self.interactions = interactions
+        self.keep = keep
+        self.max_terms = max_terms
+        self.seed = seed
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Find an equation for y in the columns of X.
+
+        >>> DiscoveryRegressor().fit([[x] for x in range(20)], [2 * x for x in range(20)]).formula_
+        'y ~ x0'
+        """
+        self.selection_ = discover(*self._model(X, y), **self.get_params())
+        self.formula_ = self.selection_.formula
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """A prediction for each row.
+
+        >>> DiscoveryRegressor().fit([[x] for x in range(20)], list(range(20))).predict([[4]]).round().tolist()
+        [4.0]
+        """
+        new = self._columns(self._rows(X))
+        return np.array(self.selection_.predict(new, unseen="average")["fit"], dtype=float)

@@ -1,13 +1,16 @@
 from helpers import close
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import ElasticNet, LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from leastwise.sklearn import SubsetRegressor, SubsetSelector
+from leastwise.sklearn import DiscoveryRegressor, ShrunkRegressor, SubsetRegressor, SubsetSelector
 
 
-@parametrize_with_checks([SubsetRegressor(), SubsetRegressor("forward"), SubsetSelector()])
+@parametrize_with_checks(
+    [SubsetRegressor(), SubsetRegressor("forward"), SubsetSelector(), ShrunkRegressor(folds=3), DiscoveryRegressor()]
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -19,3 +22,9 @@ def test_pipeline_and_grid_search_keep_feature_names(birds):
     best = GridSearchCV(pipeline, {"subsetselector__max_terms": [1, 2]}).fit(X, y).best_estimator_
     assert "flipper (mm)" in best[-1].feature_names_in_
     close(SubsetRegressor(**best[0].get_params()).fit(X, y).predict(X), best.predict(X))
+
+
+def test_shrinking_is_the_elastic_nets_on_scaled_columns(birds):
+    X, y = birds.select("bill_depth_mm", "flipper_length_mm", "year").to_numpy(), birds["body_mass_g"].to_numpy()
+    want = make_pipeline(StandardScaler(), ElasticNet(2, l1_ratio=0.9, tol=1e-14)).fit(X, y)
+    close(ShrunkRegressor(2, l1_ratio=0.9).fit(X, y).predict(X), want.predict(X))

@@ -47,8 +47,8 @@ def test_cross_validation_is_glmnets(rule):
     found, want = lw.lasso(TALL, DATA, weights="w", folds="fold", rule=rule), GLMNET["cv"]
     table = found.cv.head(51)
     close(table["penalty"], want["penalty"])
-    close(table["rmse"] ** 2, want["mean"], 5e-3)
-    close(2 * table["rmse"] * table["std_error"], want["std_error"], 2e-2)
+    close(table["rmse"] ** 2, want["mean"], 5e-4)
+    close(2 * table["rmse"] * table["std_error"], want["std_error"], 2e-3)
     close([found.penalty], want[rule])
     close(slopes(found), slopes(lw.lasso(TALL, DATA, weights="w", penalty=found.penalty)))
 
@@ -245,3 +245,8 @@ def test_summaries_plots_and_reports(table, tmp_path, formula, options):
 def test_refusals(call, words):
     with pytest.raises(lw.LeastwiseError, match=words):
         call(lw.lm(TALL, DATA))
+
+
+def test_a_nearly_pure_ridge_is_ridge():
+    net, ridge = lw.lasso(TALL, DATA, l1_ratio=1e-6), lw.ridge(TALL, DATA)
+    close(net.cv["rmse"].min(), ridge.cv["rmse"].min(), 1e-3)

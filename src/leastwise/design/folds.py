@@ -240,7 +240,7 @@ class Folds:
         task = partial(_shares, formula, learnt, dealer, by_qr)
         with np.errstate(all="ignore"):
             (share, sizes), tally = rows.tallied(task, _merge, dealer.values, placed=not dealer.values)
-            whole = finish(learnt, rows, share := share.filled_with_means(), tally)
+            whole = finish(learnt, rows, _stacked(share := share.filled_with_means(), tally.used), tally)
         keys: list[Hashable] = list(dict.fromkeys([ONES, *keys_of(whole.design)]))
         _check_room(sizes, len(keys), by_qr)
         shift = whole.root.shift_of(keys)
@@ -270,6 +270,15 @@ class Folds:
         """For each fold in turn, the system of all the others; or from the second on, of the earlier ones."""
         earlier = zip(accumulate(self.crossprods[:-1], CrossProducts.merge), accumulate(self.sizes), strict=False)
         return (self.system(crossprod, n) for crossprod, n in (earlier if ordered else self.others()))
+
+
+def _stacked(share: Share, n: int) -> Share:
+    """With the folds' roots as one, where a QR of them would be no smaller."""
+    first, *others = share.crossprods.values()
+    if not first.is_root or n > len(first.keys) or any(other.keys != first.keys for other in others):
+        return share
+    matrix = np.vstack([crossprod.columns(first.keys, first.shift) for crossprod in share.crossprods.values()])
+    return replace(share, crossprods={0: replace(first, matrix=matrix)})
 
 
 def _all_but_one(crossprods: list[CrossProducts], outside: list[CrossProducts]) -> Iterator[CrossProducts]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leastwise.algorithms.penalised import FOLD_TOLERANCE, Path, exact, extended, follow, relaxed
+from leastwise.algorithms.penalised import PATH_TOLERANCE, ROUGH_TOLERANCE, Path, exact, extended, follow, relaxed
 from leastwise.data.tables import Columns, unique_names
 from leastwise.design.folds import Folds, Plan
 from leastwise.design.reduction import Reduction, reduce_rows
@@ -241,7 +241,8 @@ class _Trials:
     def _score(self, penalties: Floats, job: tuple[CrossProducts, CrossProducts, Path | None]) -> tuple[Floats, Path]:
         training, held, end = job
         own = Standardised.of(self.coding, training.rooted(), self.keep, self.method.l1_ratio, training.is_root)
-        path = follow(own.problem, penalties, FOLD_TOLERANCE, end)
+        rough = own.problem.is_wide and not self.method.relax  # to relax, the terms must be the right ones
+        path = follow(own.problem, penalties, ROUGH_TOLERANCE if rough else PATH_TOLERANCE, end)
         solutions = path.solutions
         if self.method.relax:
             undone = (relaxed(own.problem, solutions) - solutions)[:, None] * self.method.relaxations[:, None]

@@ -67,7 +67,7 @@ def _sweep_along(
         for group in range(len(weights)):  # the strong rule (Tibshirani and others, 2012)
             likely = pulls[group] > weights[group] * l1_ratio * (2 * penalty - last)
             working[group] = likely or solution[starts[group]] != 0
-        slack, ridge, inside, sweeps = tolerance * penalty, (1 - l1_ratio) * penalty, True, 0
+        slack, ridge, inside, sweeps = tolerance * l1_ratio * penalty, (1 - l1_ratio) * penalty, True, 0
         while True:
             worst = 0.0
             for group in range(len(weights)):

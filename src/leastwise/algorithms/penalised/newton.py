@@ -15,9 +15,9 @@ _HALVINGS = 30
 
 
 def minimise(problem: Penalised, penalty: float, start: Floats, tolerance: float) -> tuple[Floats, float]:
-    """The solution, and by how much it violates the optimality conditions, as a share of the penalty."""
+    """The solution, and by how much it violates the optimality conditions."""
     limits, ridge = problem.weights * (problem.l1_ratio * penalty), (1 - problem.l1_ratio) * penalty
-    slack = max(tolerance * penalty, 1e-14 * problem.entry)
+    slack = max(tolerance * problem.l1_ratio * penalty, 1e-14 * problem.entry)
     solution, owner, entrants, before = start.copy(), problem.owner, 1, 0
     for _ in range(200 + 10 * len(limits)):
         gradient, sizes = problem.gradient(solution) - ridge * solution, problem.norms(solution)
@@ -36,7 +36,7 @@ def minimise(problem: Penalised, penalty: float, start: Floats, tolerance: float
             before = count + len(groups)
         elif not _step_together(problem, solution, gradient, descent, sizes, limits, ridge):
             break
-    return solution, float(max(inner, outer, slack) / slack * tolerance)
+    return solution, float(max(inner, outer))
 
 
 def _step_alone(

@@ -9,9 +9,10 @@ from leastwise.algorithms.penalised.newton import minimise, solved
 from leastwise.algorithms.penalised.problem import Penalised
 from leastwise.numerics.arrays import Floats
 
-# Of the penalty: a path's solutions are exact for penalties that differ this much from group to group.
-# A fold's path only gives an error, to choose between penalties that are a tenth apart.
-PATH_TOLERANCE, FOLD_TOLERANCE, _EXACT_TOLERANCE = 1e-3, 2e-2, 1e-11
+# A path's solutions are exact for penalties that differ from group to group by this share of the lasso's part.
+PATH_TOLERANCE, _EXACT_TOLERANCE = 1e-3, 1e-11
+# Descent is slow as the columns come to fill the rows. This much will do to choose between penalties a tenth apart.
+ROUGH_TOLERANCE = 2e-2
 _NULL = 1e-14  # of the largest eigenvalue
 
 
@@ -58,7 +59,7 @@ def exact(problem: Penalised, penalty: float, start: Floats) -> tuple[Floats, bo
     if not problem.l1_ratio * penalty:
         return _ridge(problem, np.array([penalty]))[0], True
     solution, violation = minimise(problem, penalty, start, _EXACT_TOLERANCE)
-    return solution, violation * penalty <= max(PATH_TOLERANCE * penalty, 1e-9 * problem.entry)
+    return solution, violation <= max(PATH_TOLERANCE * problem.l1_ratio * penalty, 1e-9 * problem.entry)
 
 
 def relaxed(problem: Penalised, solutions: Floats) -> Floats:
