@@ -256,9 +256,8 @@ def _without(fitted: Fitted, label: str, position: int) -> Step:
     source, row_filter, own = fitted.rows.source, fitted.rows.row_filter, label.removeprefix("row ")
     options: dict[str, str] = {}
     if source.label_column and label != f"row {position}":
-        options["subset"] = (
-            f"{column(source.label_column).text} != {quoted(own if own.isdecimal() else label, chr(39))}"
-        )
+        value = quoted(own if own.isdecimal() else label, "'")
+        options["subset"] = f"{column(source.label_column).text} != {value}"
         earlier = [f"({node.text})" for condition in row_filter.conditions for node in condition.nodes]
         subset = _code(" & ".join([*earlier, options["subset"]]))
     else:
