@@ -68,3 +68,10 @@ def test_it_works_like_any_search(table, search, tmp_path):
     chosen.report(tmp_path / "page.html")
     with pytest.raises(lw.LeastwiseError, match="no part"):
         search("y ~ x", table, criterion="cv", k=3)
+
+
+@pytest.mark.parametrize("baseline", ["lone", "u"])
+def test_a_level_that_a_fold_lacks_counts_as_the_average(data, baseline):
+    data, formula = data.with_columns(g=pl.Series(["lone", *"uuuuvvvvv"])), f"y ~ a + relevel(g, '{baseline}')"
+    want = lw.cross_validate(formula, data, folds="loo").table["rmse"][0]
+    close(lw.best_subsets(formula, data, criterion="cv").models["score"][-1], want)

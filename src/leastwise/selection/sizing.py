@@ -10,6 +10,7 @@ import numpy as np
 from leastwise.algorithms.criteria import Criterion
 from leastwise.algorithms.problem import Problem
 from leastwise.data.tables import Columns
+from leastwise.design.contrasts import Design
 from leastwise.design.folds import Folds, Plan
 from leastwise.errors import DataError, LeastwiseError, counted
 from leastwise.model.fitted import Fitted
@@ -23,6 +24,7 @@ from leastwise.selection.tables import models_table
 
 CV = "cv"
 _FOLDS = 10
+_NO_SHARE = 1e-12  # of the rows' weight
 
 
 def sized(make: Callable[..., Search], seed: int, criterion: str | None, **options: Any) -> Method:
@@ -79,7 +81,22 @@ def _multipliers(outcome: Outcome, system: System, sizes: Ints) -> Floats:
             outcome.largest.design, system
         )
         multipliers[row, columns[regression.kept]] = -regression.shifted
+    if system.intercept:
+        _average_unseen(outcome.largest.design, system, multipliers)
     return multipliers
+
+
+def _average_unseen(design: Design, system: System, multipliers: Floats) -> None:
+    """A level that the training rows lack gets its factor's mean effect, and not the baseline's."""
+    shares = system.matrix[:, 0] @ system.matrix / system.lengths[0] ** 2
+    for term, label in enumerate(design.formula.labels):
+        if label in design.levels:
+            own = (design.owner == term).nonzero()[0]
+            means = (multipliers[:, own] @ shares[own])[:, None]
+            multipliers[:, own[shares[own] < _NO_SHARE]] = means
+            if 1 - shares[own].sum() < _NO_SHARE:
+                multipliers[:, :1] += means
+                multipliers[:, own] -= means
 
 
 @dataclass(frozen=True)
