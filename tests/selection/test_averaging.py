@@ -16,9 +16,22 @@ def data(table):
     return table.drop_nulls().gather_every(5)
 
 
+@pytest.fixture(params=[0, 16])
+def either_search(request, monkeypatch):
+    monkeypatch.setattr("leastwise.algorithms.near_best.MOST_TERMS", request.param)
+    monkeypatch.setattr(averaging, "_SHORT_LISTS", (2, 8))
+
+
+@pytest.mark.parametrize("criterion", ["aicc", "cp"])
+def test_the_rules_of_the_search_hold(data, criterion, either_search):
+    options = {"criterion": criterion, "keep": ["w"], "max_terms": 4, "top": 100}
+    chosen = lw.best_subsets("y ~ (x + z + g)^2 + I(x + z) + w", data, **options)
+    want = chosen.models.filter(chosen.models["delta"] <= 30)
+    same_tables(chosen.average(30).models.drop("weight"), want)
+
+
 @pytest.mark.parametrize("within", [0, 4, 10, np.inf])
-def test_every_model_near_the_best_is_weighed(data, within, monkeypatch):
-    monkeypatch.setattr(averaging, "_LISTS", (2, 8, 100))
+def test_every_model_near_the_best_is_weighed(data, within, either_search):
     fits = [lw.lm("y ~ " + " + ".join(["1", *own]), data) for size in range(7) for own in combinations(TERMS, size)]
     fits.sort(key=lambda fit: fit.extract_aic()[1])
     delta = np.array([fit.extract_aic()[1] for fit in fits]) - fits[0].extract_aic()[1]
@@ -54,8 +67,9 @@ def test_saved_and_reported(data, tmp_path):
     assert f"the {len(found.models)} models" in (tmp_path / "page.html").read_text("utf-8")
 
 
-def test_too_many_are_refused_with_a_distance_that_would_do(data, monkeypatch):
-    monkeypatch.setattr(averaging, "_LISTS", (2, 6))
+def test_too_many_are_refused_with_a_distance_that_would_do(data, monkeypatch, either_search):
+    monkeypatch.setattr(averaging, "MOST_MODELS", 5)
+    monkeypatch.setattr(averaging, "_SHORT_LISTS", (2,))
     chosen = lw.best_subsets(FORMULA, data)
     with pytest.raises(lw.LeastwiseError, match=r"Too many models.*within=") as caught:
         chosen.average()

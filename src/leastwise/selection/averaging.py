@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from leastwise.algorithms import near_best
 from leastwise.algorithms.subsets import Ranking
 from leastwise.data.tables import Columns
 from leastwise.errors import LeastwiseError, check_number, counted
@@ -18,7 +19,8 @@ from leastwise.selection.tables import models_table
 
 AVERAGED = "averaged"
 MOST_MODELS = 20_000
-_LISTS = (100, 2000, MOST_MODELS + 1)  # a long list makes a search slow, so short ones are tried first
+_SHORT_LISTS = (100, 2000)  # tried first, since a long list makes a search slow
+_SLACK = 1e-11  # of the best score: its rounding
 _NOTE = (
     "A model without a term counts as 0 for it, so an uncertain term is shrunk. A weight is not the chance that a term "
     "matters: one that is pure noise often has 0.3."
@@ -71,25 +73,35 @@ class Averaging(Learner):
         )
 
     def _near_best(self, largest: Fitted) -> SubsetsOutcome:
-        for top in _LISTS:
-            outcome = replace(self.search, top=top, by_size=False).ranked(largest)
-            ranking, scores = outcome.ranking, outcome.scores
-            if not np.isfinite(scores[0]):
-                raise LeastwiseError(f"No model has a finite {outcome.criterion.title} on {largest.n} rows. Use 'aic'.")
-            if not ranking.proven:
-                raise LeastwiseError(
-                    f"The search could not prove that it had found every model within {self.within:g} of the best. "
-                    "Raise time_limit, or search fewer terms or set max_terms; or use ridge, which needs no search."
-                )
-            near = scores - scores[0] <= self.within + 1e-9
-            if near.sum() < top:
-                return replace(outcome, ranking=_only(ranking, near))
-        reach = np.floor((scores[-1] - scores[0]) * 10 - 1e-6) / 10
-        way_out = f"within={reach:g} would do; or search" if reach > 0 else "Search"
-        raise LeastwiseError(
-            f"Too many models to average: over {MOST_MODELS} are within {self.within:g} of the best. {way_out} fewer "
-            "terms, set max_terms, or use criterion='bic'."
-        )
+        outcome = self._ranked(largest, 1)
+        best, problem, rules = outcome.score, outcome.problem, outcome.rules
+        if not np.isfinite(best):
+            raise LeastwiseError(f"No model has a finite {outcome.criterion.title} on {largest.n} rows. Use 'aic'.")
+        ceiling = min(best + self.within + _SLACK * max(abs(best), 1), np.finfo(float).max)
+        if np.count_nonzero(~rules.keep) <= near_best.MOST_TERMS and outcome.finished:
+            models, rss, p = near_best.models_under(problem, rules, outcome.criterion.on(problem), ceiling)
+            outcome = replace(outcome, ranking=replace(outcome.ranking, models=models, rss=rss, p=p))
+        else:
+            for top in (*_SHORT_LISTS, MOST_MODELS + 1) if outcome.finished else ():
+                if np.count_nonzero((outcome := self._ranked(largest, top)).scores <= ceiling) < top:
+                    break
+        if np.count_nonzero(near := outcome.scores <= ceiling) > MOST_MODELS:
+            reach = np.floor((outcome.scores[MOST_MODELS] - best) * 10 - 1e-6) / 10
+            way_out = f"within={reach:g} would do" if outcome.finished and reach > 0 else "Lower within"
+            raise LeastwiseError(
+                f"Too many models to average: over {MOST_MODELS} are within {self.within:g} of the best. {way_out}; or "
+                "search fewer terms, set max_terms, or use criterion='bic'."
+            )
+        if not outcome.finished:
+            raise LeastwiseError(
+                "There may be too many models to average: the search could not prove that it had found every one "
+                f"within {self.within:g} of the best. Raise time_limit, search fewer terms or set max_terms; or use "
+                "ridge, which needs no search."
+            )
+        return replace(outcome, ranking=_only(outcome.ranking, near))
+
+    def _ranked(self, largest: Fitted, top: int) -> SubsetsOutcome:
+        return replace(self.search, top=top, by_size=False).ranked(largest)
 
 
 def _only(ranking: Ranking, rows: Bools) -> Ranking:
