@@ -55,6 +55,12 @@ def test_groups_get_their_own_rows_and_lines(birds):
     assert "male" in texts(fit.plot("effects").axes[0].figure)
 
 
+def test_an_empty_cell_elsewhere_does_not_blank_a_panel(birds):
+    fit, depth = lw.lm("body_mass_g ~ species * island + bill_depth_mm", birds), birds["bill_depth_mm"]
+    x, y = fit.plot("effects", "bill_depth_mm").axes[0].lines[0].get_data()
+    close(y, birds["body_mass_g"].mean() + fit.coef["bill_depth_mm"] * (x - depth.mean()))
+
+
 def test_a_saved_model_draws_its_line(birds, tmp_path):
     fit = lw.lm("body_mass_g ~ ns(bill_depth_mm, 3) + sex", birds)
     fit.save(tmp_path / "model.json")

@@ -49,6 +49,18 @@ def test_logarithms_are_told_as_percentages_and_doublings(read):
     assert f"y is {told} for each doubling of x." in read(fit)
 
 
+def test_a_root_is_told_in_the_columns_own_units(birds, read):
+    fit = lw.lm("sqrt(body_mass_g) ~ sex", birds)
+    row = fit.estimate("(`(Intercept)` + sexmale)^2 - `(Intercept)`^2").row(0, named=True)
+    assert f" body_mass_g is {higher(row)} for sex male" in read(fit)
+
+
+def test_a_term_under_an_unclear_interaction_is_not_dismissed(table, read):
+    text = read(lw.step("y ~ x * w", table, keep=["x:w", "x", "w"]))
+    assert "The search kept x, in x and x:w" in text
+    assert "no clear link" not in text
+
+
 def test_a_trend_is_told_by_the_year_and_a_fall_as_lower(read):
     days = pl.date_range(datetime.date(2001, 1, 1), datetime.date(2009, 1, 1), "1mo", eager=True)
     fit = lw.lm("y ~ when", {"when": days, "y": np.sin(np.arange(len(days))) - np.arange(len(days)) / 10})

@@ -111,17 +111,35 @@ def _along(predictor: Predictor) -> Floats:
     return np.unique(np.concatenate(parts))
 
 
+def _average(reduced: Floats) -> Floats:
+    """The mean of the fitted rows, as a form. The first column is the intercept's."""
+    mean: Floats = reduced[:, 0] @ reduced / (reduced[:, 0] @ reduced[:, 0])
+    return mean[:, None]
+
+
 def _curve(grid: ReferenceGrid, predictor: Predictor, by: Margin | None) -> Curve:
     chosen = grid.at.get(predictor.name) if predictor.levels else None
     x = chosen or Margin(predictor, _along(predictor))
     margins = [x, by] if by else [x]
-    estimates, errors = grid.estimates(forms := grid.forms(margins))
+    fitted, forms = grid.fitted, grid.forms(margins)
+    estimates, errors = grid.estimates(forms)
+    rows = fitted.regression.system.matrix
+    if np.isnan(estimates).all() and fitted.formula.intercept:
+        # An empty cell among other terms need not blank this panel: hold those terms at their mean over the rows.
+        terms = terms_using(fitted)
+        names = [
+            name
+            for own, _ in margins
+            for name in (fitted.formula.variables[own.variable].columns if own.variable else [own.name])
+        ]
+        others = np.isin(fitted.design.owner, [place for name in names for place in terms.get(name, ())], invert=True)
+        forms[:-1][others] = _average(rows)[:-1][others]
+        estimates, errors = grid.estimates(forms)
     # Errors clustered by an absorbed factor say nothing of the overall level, but do of departures from it.
-    if relative := bool(grid.fitted.absorbed_names and np.isnan(errors).all()):
-        rows = grid.fitted.regression.system.matrix
-        errors = grid.estimates(forms - (rows[:, 0] @ rows / (rows[:, 0] @ rows[:, 0]))[:, None])[1]
-    half = t_critical(0.95, grid.fitted.uncertainty.df) * errors
+    if relative := bool(fitted.absorbed_names and np.isnan(errors).all()):
+        errors = grid.estimates(forms - _average(rows))[1]
+    half = t_critical(0.95, fitted.uncertainty.df) * errors
     band = np.array([estimates, estimates - half, estimates + half]).reshape(3, -1, len(x.values))
     whole = grid.predictors.keys() <= {margin.predictor.name for margin in margins}
-    whole &= (by is None or by.predictor.is_discrete) and not grid.fitted.absorbed_names
+    whole &= (by is None or by.predictor.is_discrete) and not fitted.absorbed_names
     return Curve(x, by, band, whole, relative)

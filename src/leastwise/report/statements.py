@@ -1,5 +1,6 @@
 """A model's main findings as plain sentences, in the data's units."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise, product
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from leastwise.data.types import MOMENTS, SECONDS
 from leastwise.diagnostics.effect_curves import by_strength, landmarks, partner_of, terms_using
-from leastwise.errors import counted, listed
+from leastwise.errors import LeastwiseError, counted, listed
 from leastwise.formula.syntax import Node
+from leastwise.formula.terms import Term
 from leastwise.inference.coefficients import wald_p_value
 from leastwise.inference.marginal_means import as_percent
 from leastwise.inference.predictors import Predictor
@@ -16,7 +18,7 @@ from leastwise.inference.reference_grid import Margin, ReferenceGrid
 from leastwise.model.fitted import Fitted
 from leastwise.model.goodness import glance
 from leastwise.model.provenance import Provenance
-from leastwise.model.scales import log_base
+from leastwise.model.scales import log_base, undone
 from leastwise.numerics.arrays import Floats
 from leastwise.numerics.distributions import t_critical
 from leastwise.numerics.studentised_range import tukey_critical
@@ -57,8 +59,22 @@ class _Narrator:
         return None if response.bare.calls("log1p") else log_base(response)
 
     @property
+    def _is_undone(self) -> bool:
+        """Whether changes in a root or a reciprocal are told in the column's own units, by the delta method."""
+        response, probe = self.grid.fitted.formula.response, np.array([[0.3]])
+        with suppress(LeastwiseError):
+            return (
+                not (self._base or self.findings)
+                and len(response.columns) == 1
+                and bool(undone(response, probe) != probe)
+            )
+        return False
+
+    @property
     def _response(self) -> str:
         response = self.grid.fitted.formula.response
+        if self._is_undone:
+            return response.columns[0]
         return response.bare.arguments[0].title if self._base else response.title
 
     def overview(self, columns: int) -> str:
@@ -68,7 +84,7 @@ class _Narrator:
             return f"The model of {self._response} rests on {counted(fitted.n, 'row')}."
         parts = [f"accounts for {of['r_squared']:.0%} of the variation in {fitted.formula.response.title}"]
         parts = parts if fitted.formula.intercept else []
-        if not fitted.reduction.weighted:
+        if not (fitted.reduction.weighted or self._is_undone):
             parts.append(f"typically misses a row by about {self._amounts(np.array([of['sigma']]))[0]}")
         held = [*absorbed, *["the model's other columns"] * (columns > 1)]
         sentences = [f"On {counted(fitted.n, 'row')}, the model {listed(parts)}."] if parts else []
@@ -87,7 +103,9 @@ class _Narrator:
             dict(zip(self.findings.tests["term"], self.findings.tests["p_value"], strict=True)) if self.findings else {}
         )
         labels = [fitted.formula.labels[place] for place in places]
-        return float(min((tests[label] for label in labels if label in tests), default=np.nan))
+        least = float(min((tests[label] for label in labels if label in tests), default=np.nan))
+        # A term under an interaction has no test, so nothing says that the column does not matter.
+        return least if least < _CLEAR or tests.keys() >= set(labels) else np.nan
 
     def about(self, predictor: Predictor, p_value: float) -> str:
         fitted = self.grid.fitted
@@ -104,22 +122,32 @@ class _Narrator:
                 f" where {by.predictor.name} is {by.predictor.label(value)}": [Margin(by.predictor, np.array([value]))]
                 for value in by.values
             }
-        lead, comparisons = self._comparisons(predictor) if alone or not self.findings else ("", [])
+        lead, comparisons = (
+            self._comparisons(predictor, brief=by is not None) if alone or not self.findings else ("", [])
+        )
         clauses = []
         for (where, group), (start, end, words) in product(groups.items(), comparisons):
             ends = self.grid.forms([Margin(predictor, np.array([start, end])), *group])
-            change = self._change(ends[:, 1:] - ends[:, :1], len(predictor.levels))
-            clauses += [f"{self._told(change)} {words}{where}"] if np.isfinite(change[0]) else []
+            change = self._change(ends, len(predictor.levels))
+            clauses += [f"{self._told(change)} {words}{where}"] if np.isfinite(change[0]) and change[0] else []
         told = "; ".join(clauses[:-1]) + f"; and {clauses[-1]}" if len(clauses) > 2 else ", and ".join(clauses)
         sentences = [f"{lead}{self._response} is {told}."]
+        partners = {name: None for term in terms for each in term for name in fitted.formula.variables[each].columns}
         if not clauses:
-            verdict = "is linked with" if p_value < _CLEAR else "has no clear link with"
-            sentences = [f"{self._response} {verdict} {predictor.name}; the plot below shows the fitted pattern."]
-            if np.isnan(p_value):
-                sentences = [f"There is no separate estimate or test for {predictor.name}."]
+            sentences = [self._without_size(predictor.name, terms, p_value)]
+        elif others := [name for name in partners if name not in (predictor.name, by and by.predictor.name)]:
+            sentences.append(f"That is at the average of {listed(others, 4)}, on which it depends.")
         return " ".join(sentences + [f"The data can hardly tell it from {listed(twins, 3)}."] * bool(twins))
 
-    def _comparisons(self, predictor: Predictor) -> tuple[str, list[tuple[float, float, str]]]:
+    def _without_size(self, name: str, terms: list[Term], p_value: float) -> str:
+        plot = "the plot below shows the fitted pattern"
+        if np.isfinite(p_value):
+            return f"{self._response} {'is linked' if p_value < _CLEAR else 'has no clear link'} with {name}; {plot}."
+        if not self.searched:
+            return f"There is no separate estimate or test for {name}."
+        return f"The search kept {name}, in {listed(map(':'.join, terms), 4)}, but gives no test of it alone; {plot}."
+
+    def _comparisons(self, predictor: Predictor, brief: bool) -> tuple[str, list[tuple[float, float, str]]]:
         """The opening of a sentence, and pairs of values worth comparing, with the words for each."""
         name, label, spread = predictor.name, predictor.label, predictor.spread
         if predictor.is_discrete and len(values := predictor.shown) <= _MOST_LEVELS:
@@ -135,17 +163,21 @@ class _Narrator:
         if spread is None or not spread.sd:
             return "", []
         users = [node for node in self.grid.fitted.formula.variables.values() if name in node.columns]
+        marks = landmarks(predictor)[[0, -1] if brief else slice(None)]
+        stretches = [(a, b, f"as {name} goes from {label(a)} to {label(b)}") for a, b in pairwise(marks)]
+        if self._is_undone:
+            return "", stretches
         if all(node.kind == "name" or _is_column_in(node, "scale") for node in users):
             step, words = _step(predictor)
             return "", [(spread.mean, spread.mean + step, words)]
         if all(_is_column_in(node, "log", "log2", "log10") for node in users):
             ratio, words = (2, "doubling of") if spread.high > 4 * spread.low else (1.1, "rise of 10% in")
             return "", [(spread.mean, ratio * spread.mean, f"for each {words} {name}")]
-        return "", [(a, b, f"as {name} goes from {label(a)} to {label(b)}") for a, b in pairwise(landmarks(predictor))]
+        return "", stretches
 
-    def _change(self, form: Floats, levels: int) -> Floats:
-        """An estimate and its interval."""
-        fitted = self.grid.fitted
+    def _change(self, ends: Floats, levels: int) -> Floats:
+        """An estimate and its interval, from the forms of two means."""
+        fitted, form = self.grid.fitted, ends[:, 1:] - ends[:, :1]
         if self.findings:
             first, table = int(fitted.formula.intercept), self.findings.estimates
             (places,) = np.nonzero(np.abs(form[first:-1, 0]) > 0)
@@ -156,6 +188,14 @@ class _Narrator:
             )
             return np.append(values[0], np.sort(values[1:]))
         (estimate,), (error,) = self.grid.estimates(form)
+        if self._is_undone:
+            means, nudge = self.grid.estimates(ends)[0], 1e-6 * np.sqrt(fitted.regression.variance)
+            own, below, above = (undone(fitted.formula.response, means[None] + step)[0] for step in (0, -nudge, nudge))
+            gradient = (above - below) / (2 * nudge) * [-1, 1]
+            estimate = own[1] - own[0]
+            (error,) = fitted.uncertainty.errors(
+                (fitted.regression.estimable_part(ends) @ gradient)[None], shifted=True
+            )
         df = fitted.uncertainty.df
         # The two extremes of many levels were picked from all their pairs.
         reach = tukey_critical(0.95, levels, df) if levels > _MOST_LEVELS else t_critical(0.95, df)
