@@ -250,3 +250,12 @@ def test_refusals(call, words):
 def test_a_nearly_pure_ridge_is_ridge():
     net, ridge = lw.lasso(TALL, DATA, l1_ratio=1e-6), lw.ridge(TALL, DATA)
     close(net.cv["rmse"].min(), ridge.cv["rmse"].min(), 1e-3)
+
+
+def test_a_wide_streamed_source_holds_no_more_than_its_rows(monkeypatch):
+    dd = pytest.importorskip("dask.dataframe")
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(30, 151))).rename({"column_0": "y"}).to_pandas()
+    frame["y"] += 3 * frame["column_1"]
+    monkeypatch.setattr("leastwise.limits.HELD_BYTES", 100_000)
+    streamed = lw.lasso("y ~ .", dd.from_pandas(frame, npartitions=2), folds=3)
+    close(slopes(streamed), slopes(lw.lasso("y ~ .", frame, folds=3)), 1e-7)

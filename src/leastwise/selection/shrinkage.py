@@ -34,7 +34,7 @@ _RIDGE_START = 100  # times the most that an eigenvalue can be
 _STILL_FALLING = 1e-4  # of the error, over the last decade
 _FEWEST_DF = 10  # for least squares to say how much there is to gain
 _RELAXATIONS = (0, 0.25, 0.5, 0.75, 1)
-_THREADED_COLUMNS = 100
+_MANY_COLUMNS = 100
 
 
 class _Crossed(NamedTuple):
@@ -111,7 +111,9 @@ class Shrinkage(Learner):
     def _reduced(self, given: Specification) -> _Crossed:
         formula, rows = given.formula, given.rows
         learnt, size = learn(formula.nodes, rows), rows.source.size
-        by_qr = size is not None and size <= len(formula.terms)  # then a root is the smaller
+        # With fewer rows than terms a root is the smaller, which for many terms is worth a look at a streamed source.
+        terms = len(formula.terms)
+        by_qr = size <= terms if size is not None else terms > _MANY_COLUMNS and not rows.exceed(terms)
         if self.penalty is not None and not self.relax:
             return _Crossed(reduce_rows(formula, learnt, rows, by_qr))
         dealer = self.plan.inner(rows, self.seed)
@@ -230,7 +232,7 @@ class _Trials:
         jobs = zip(self.folds.stacked_others(), self.folds.crossprods, ends, strict=True)
         task, found = partial(self._score, penalties), []
         results: Iterator[tuple[Floats, Path]] = (
-            in_order(task, jobs) if len(self.coding.keys) > _THREADED_COLUMNS else map(task, jobs)
+            in_order(task, jobs) if len(self.coding.keys) > _MANY_COLUMNS else map(task, jobs)
         )
         with Progress("Choosing the penalty", len(self.folds.sizes)) as progress:
             for result in results:
