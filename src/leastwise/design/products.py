@@ -17,7 +17,7 @@ from leastwise.numerics.cross_products import CrossProducts
 _FEW_CELLS = 12
 _QR_ROWS = 4096
 # Matrices of the size of the cross-products that a fit and its summary hold at their peak, as measured.
-_MATRICES, _MATRICES_BY_QR = 10, 14
+_MATRICES, _MATRICES_BY_QR = 12, 14
 
 
 def memory_problem(columns: int, rows: int | None = None) -> str:

@@ -19,6 +19,9 @@ from leastwise.errors import DataError, listed
 from leastwise.formula.terms import Formula
 from leastwise.numerics.arrays import Floats, triangle
 from leastwise.numerics.cross_products import CrossProducts
+from leastwise.numerics.threads import single_threaded_blas
+
+_THIN = 500
 
 
 @dataclass(frozen=True)
@@ -84,9 +87,11 @@ def reduce_within(formula: Formula, learnt: Learnt, rows: Rows) -> Reduction:
         whole = finish(learnt, plain, part.share, tally)
     runs = [sums.summed() for sums in part.levels]
     levels = [Levels(name, run.groupings[0].labels) for name, run in zip(names, runs, strict=True)]
-    _check_smaller(sorted(levels, key=lambda each: len(each.labels))[:-1])
+    _check_smaller(smaller := sorted(levels, key=lambda each: len(each.labels))[:-1])
     pairs = dict(zip(combinations(range(len(names)), 2), (sums.joined() for sums in part.pairs), strict=True))
-    absorbed, root = absorb(part.share.crossprods[0], levels, [run.values for run in runs], pairs)
+    # On thin matrices BLAS's threads gain nothing, and go on spinning during the next pass.
+    with single_threaded_blas(sum(len(each.labels) for each in smaller) < _THIN):
+        absorbed, root = absorb(part.share.crossprods[0], levels, [run.values for run in runs], pairs)
     return replace(whole, design=replace(whole.design, absorbed=absorbed), root=root)
 
 
