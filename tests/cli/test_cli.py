@@ -102,7 +102,7 @@ def test_a_small_search_imports_nothing_heavy():
     code = (
         "import sys; from leastwise.cli import main;"
         "main(['select', 'example:penguins', 'body_mass_g ~ .'], standalone_mode=False);"
-        "print({'numba', 'pandas', 'matplotlib', 'scipy.stats'} & set(sys.modules))"
+        "print({'numba', 'pandas', 'matplotlib', 'scipy.stats', 'leastwise.inference.predictors'} & set(sys.modules))"
     )
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.rstrip().endswith(b"set()")

@@ -2,26 +2,28 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from leastwise.api.base import Axes, Figure, PathLike, Result
 from leastwise.data.tables import Columns, Table
 from leastwise.diagnostics.advice import Audience, addressing
 from leastwise.diagnostics.checks import checks_table
 from leastwise.diagnostics.evidence import gather
-from leastwise.diagnostics.plot_data import PlotData
 from leastwise.errors import LeastwiseError, check_choice
-from leastwise.inference.marginal_means import contrasts_table, means_table, slopes_table
-from leastwise.inference.reference_grid import ReferenceGrid
 from leastwise.model.fitted import Fitted
 from leastwise.model.provenance import Provenance
+
+# The methods import their parts when called, which keeps them out of the start-up time.
+if TYPE_CHECKING:
+    from leastwise.diagnostics.plot_data import PlotData
 
 Names = str | Sequence[str]
 At = Mapping[str, Any] | None
 
 
-def checks_and_plots(fitted: Fitted) -> tuple[Columns, PlotData]:
+def checks_and_plots(fitted: Fitted) -> tuple[Columns, "PlotData"]:
     """All that a report needs from the rows."""
+    from leastwise.diagnostics.plot_data import PlotData
     from leastwise.report.pages import PLOTS
 
     evidence = gather(fitted)
@@ -62,6 +64,9 @@ class Effects(Result):
         >>> fit.means("sex")["estimate"].round().to_list()
         [4032.0, 4379.0]
         """
+        from leastwise.inference.marginal_means import means_table
+        from leastwise.inference.reference_grid import ReferenceGrid
+
         grid = ReferenceGrid.of(self._fitted, at)
         return self._cautioned(means_table(grid, grid.margins(columns, by), level, original_scale))
 
@@ -87,6 +92,9 @@ class Effects(Result):
         >>> fit.contrasts("sex")["contrast"].to_list()
         ['male - female']
         """
+        from leastwise.inference.marginal_means import contrasts_table
+        from leastwise.inference.reference_grid import ReferenceGrid
+
         grid = ReferenceGrid.of(self._fitted, at)
         return self._cautioned(contrasts_table(grid, grid.margins([factor], by), against, adjust, level))
 
@@ -98,6 +106,9 @@ class Effects(Result):
         >>> round(fit.slopes("flipper_length_mm")["estimate"][0], 1)
         47.0
         """
+        from leastwise.inference.marginal_means import slopes_table
+        from leastwise.inference.reference_grid import ReferenceGrid
+
         grid = ReferenceGrid.of(self._fitted, at)
         return self._cautioned(slopes_table(grid, grid.margins([column], by), level))
 
@@ -132,6 +143,7 @@ class Effects(Result):
 
         >>> fit.plot("effects", x="flipper_length_mm", by="sex").savefig("effects.png")
         """
+        from leastwise.diagnostics.plot_data import PlotData
         from leastwise.report.plots.fits import KINDS, fit_figure
 
         check_choice("kind of plot", kind, KINDS)

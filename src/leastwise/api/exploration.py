@@ -5,7 +5,6 @@ from leastwise.data.opening import Data, open_source
 from leastwise.data.tables import Table
 from leastwise.diagnostics.exploration import Subject, TableSummary
 from leastwise.diagnostics.oddities import remarks_on
-from leastwise.diagnostics.plot_data import scatter_matrix
 from leastwise.report.blocks import Block
 from leastwise.report.studies import exploration_blocks
 
@@ -68,6 +67,7 @@ class Exploration(Result):
 
         >>> lw.explore("example:penguins", "body_mass_g ~ sex").plot().savefig("pairs.png")
         """
+        from leastwise.diagnostics.plot_data import scatter_matrix
         from leastwise.report.plots.studies import exploration_figure
 
         return exploration_figure(self._exploration, scatter_matrix(self._exploration))
@@ -77,6 +77,7 @@ class Exploration(Result):
 
         >>> lw.explore("example:penguins", "body_mass_g ~ sex").report("look.html")
         """
+        from leastwise.diagnostics.plot_data import scatter_matrix
         from leastwise.report.pages import write_exploration_report
 
         write_exploration_report(self._exploration, scatter_matrix(self._exploration), self._remarks, path)

@@ -10,7 +10,6 @@ from leastwise.cli.options import given, open_data, taken
 from leastwise.cli.output import as_json_text, print_json, records, save_figure, titled
 from leastwise.cli.running import Command
 from leastwise.errors import listed
-from leastwise.inference.marginal_means import ADJUSTMENTS, NoSlope
 from leastwise.model.covariance import Covariance
 from leastwise.report.blocks import NoteList, Paragraph
 from leastwise.report.text import as_text
@@ -87,7 +86,9 @@ def fit(
 )
 @click.option("--against", metavar="LEVEL", help="Compare each level with this one, in place of all pairs.")
 @click.option(
-    "--adjust", type=click.Choice(ADJUSTMENTS), help="For the number of comparisons [tukey; holm with --against]."
+    "--adjust",
+    type=click.Choice(["tukey", "holm", "bonferroni", "none"]),
+    help="For the number of comparisons [tukey; holm with --against].",
 )
 @click.option("--original-scale", is_flag=True, help="Undo a logarithm, root or reciprocal in the means.")
 @shared.level
@@ -115,6 +116,8 @@ def effects(
       leastwise effects example:penguins "body_mass_g ~ species * sex" species \\
           --by sex --plot species.png
     """
+    from leastwise.inference.marginal_means import NoSlope
+
     if plot and len(by) > 1:
         raise click.UsageError("A plot takes one --by. Hold the other column with --at.")
     source, compared, at = open_data(data, options), taken(options, "against", "adjust"), dict[str, list[str]]()
