@@ -99,6 +99,10 @@ def test_a_report_holds_no_code_and_owns_up_to_its_faults(read):
     assert "less certain than they look" not in read(lw.lm("y ~ t", series, vcov="HAC"))
 
 
+def test_few_clusters_are_a_caution(birds, read):
+    assert "only 3 clusters" in read(lw.lm("body_mass_g ~ sex", birds, cluster="island")).split("Effects")[0]
+
+
 def test_users_words_are_not_taken_for_code(read):
     text = read(lw.lm("y ~ g", {"y": [1, 2, 3, 7, 8, 9], "g": ["k=1"] * 3 + ["k=2"] * 3}))
     assert "Compared with g k=1" in text

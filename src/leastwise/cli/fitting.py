@@ -141,6 +141,8 @@ def effects(
     if not several:
         del tables["means"]  # one mean says nothing of the column
     method = compared.get("adjust", "holm" if "against" in compared else "tukey")
+    if means[:, 0].n_unique() < 3:
+        method = "none"  # there is one comparison
     titles = {
         "means": "Means" + ", on the original scale" * original_scale,
         "contrasts": "Differences" + ("" if method == "none" else f", adjusted by {method.title()}'s method"),

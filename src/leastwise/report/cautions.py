@@ -4,6 +4,7 @@ from leastwise.data.tables import Columns
 from leastwise.diagnostics.checks import errors_allow_for
 from leastwise.errors import listed
 from leastwise.model.fitted import Fitted
+from leastwise.model.notes import uncertainty_notes
 from leastwise.model.provenance import Provenance
 from leastwise.selection.post_selection import Findings
 
@@ -25,6 +26,7 @@ def cautions(fitted: Fitted, checks: Columns, findings: Findings | None = None) 
     doubts = [doubt for name, doubt in _DOUBTS.items() if name in failed and not errors_allow_for(name, fitted)]
     if fitted.regression.is_perfect or not fitted.regression.df_residual:
         doubts = ["The model passes through every row, so nothing is left to judge it by."]
+    doubts = uncertainty_notes(fitted, fitted.uncertainty) + doubts
     tally, lost = fitted.reduction.tally, []
     if tally.gaps and tally.gaps_are_costly and not fitted.design.marks_gaps:
         lost = [f"Only {tally} could be used, and those with missing values may differ."]
@@ -46,15 +48,10 @@ def _intervals(fitted: Fitted, findings: Findings | None) -> str:
             "A search chose the terms. The numbers above allow for that, and hold the other candidates fixed, chosen "
             "or not. The plots below show the chosen model alone."
         )
-    chosen, groups = fitted.covariance, fitted.uncertainty.groups
+    chosen = fitted.covariance
     if chosen.cluster is not None:
-        few = (
-            f" But {min(groups)} groups are few for that, so they may be too narrow."
-            if min(groups or [30]) < 30
-            else ""
-        )
         shared = f"with the same {listed(chosen.columns).replace(' and ', ' or ')}" if chosen.columns else "of a group"
-        errors = f"allow for uneven scatter, and for rows {shared} being alike.{few}"
+        errors = f"allow for uneven scatter, and for rows {shared} being alike."
     elif chosen.kind == "HAC":
         errors = "allow for uneven scatter, and for neighbouring rows being alike (Newey and West's method)."
     elif chosen.is_classical:

@@ -23,7 +23,7 @@ def effects_figure(data: PlotData, ax: Axes | None = None) -> Figure:
         return canvas.message("The model has no terms.", ax)
     count, across = len(curves), 2 if len(curves) in (2, 4) else 3
     title = "Fitted values and 95% intervals" + " (from the average row)" * curves[0].is_relative
-    title += "" if all(curve.is_whole for curve in curves) else ", other columns held fixed"
+    title += "" if all(curve.is_whole or curve.is_relative for curve in curves) else ", other columns held fixed"
     title += f" (the {count} strongest)" * (count == MOST_CURVES)
     caution = "A search chose these terms, so the intervals are too narrow." * (
         fitted.provenance is Provenance.SEARCHED
