@@ -14,6 +14,7 @@ nav:
   - Diagnostics: diagnostics.md
   - Choosing a search: searching.md
   - Predicting well: prediction.md
+  - Discovering curves and interactions: discover.md
   - Honest inference: inference.md
   - Files: files.md
   - Limits: limits.md

@@ -6,7 +6,7 @@ import platform
 import subprocess
 import sys
 
-from benchmarks import errors, honesty, scale, shrinkage, speed, subsets, sweep
+from benchmarks import discovery, errors, honesty, scale, shrinkage, speed, subsets, sweep
 from benchmarks.harness import header
 
 SUITES = {
@@ -18,6 +18,7 @@ SUITES = {
     "sweep": sweep.WORKLOADS,
     "scale": scale.WORKLOADS,
     "honesty": honesty.WORKLOADS,
+    "discovery": discovery.WORKLOADS,
 }
 WORKLOADS = {name: workload for suite in SUITES.values() for name, workload in suite.items()}
 

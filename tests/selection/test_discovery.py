@@ -62,12 +62,24 @@ def test_levels_with_like_effects_are_pooled():
     noise = np.tile(np.random.default_rng(0).normal(size=30), 12)
     found = lw.discover("y ~ g", {"g": g, "y": 2 * np.isin(g, ["c", "h", "k"]) + noise})
     assert found.terms == ['I(g %in% c("c", "h", "k"))']
-    assert "Sets apart c or h or k" in found.summary(tests=False)
+    assert "Sets apart c/h/k" in found.summary(tests=False)
 
 
 def test_a_factor_whose_levels_all_differ_stays_whole():
     data = table(lambda g, **_: (g == "v") + 3.0 * (g == "w"))
     assert lw.discover("y ~ g", data).terms == ["g"]
+
+
+def test_a_code_that_stands_apart_is_named():
+    month = np.arange(600) % 12 + 1
+    found = lw.discover("y ~ month", {"month": month, "y": 3 * (month == 8) + table(lambda **_: 0, 600)["y"]})
+    assert found.terms == ["I(month == 8)"]
+
+
+def test_no_product_is_fitted_to_a_few_outliers():
+    data = table(lambda a, **_: a).with_columns(rare=pl.int_range(800) < 4)
+    data = data.with_columns(y=pl.col("y") + 30 * pl.col("rare") * pl.col("a"))
+    assert not any(":" in term for term in lw.discover("y ~ a + rare", data).terms)
 
 
 def test_dates_give_a_trend_and_a_season_that_carry_on():
@@ -108,6 +120,7 @@ def test_the_formula_fills_its_own_gaps():
     data = table(lambda a, b, c, g, **_: np.where(c > 0.8, 4, a) + 2 * (b > 0.8) + (g == "u") * (b <= 0.8))
     data = data.with_columns(a=pl.when(pl.col("c") <= 0.8).then("a"), g=pl.when(pl.col("b") <= 0.8).then("g"))
     found = lw.discover("y ~ a + g", data)
+    assert "mean" not in " ".join(found.notes) and "gaps in a and g by itself" in found.notes[-1]
     assert found.fit.nobs == 800 and "is.na(a)" in found.terms and found.fit.sigma < 0.55
     refits(found, data)
     assert "a(missing)" in lw.discover("y ~ a + g", data, keep=["a"]).fit.coef
@@ -162,7 +175,7 @@ def test_the_summary_says_what_was_found_and_gained(rich):
     text = " ".join(str(found).split())
     ours, straight = lw.cross_validate([found, "y ~ ."], data, folds=5).table["rmse"]
     assert f"{1 - ours / straight:.1%} less." in text
-    assert "Acts through its logarithm." in text and "interacts with g" in text and "Not needed: c." in text
+    assert "Acts through its logarithm." in text and "Interacts with g" in text and "Not needed: c." in text
     lost = (
         lw.lm(found.formula, data).glance()["r_squared"] - found.fit.update(". ~ . - log(size)").glance()["r_squared"]
     )

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from leastwise.api.base import Figure, PathLike
-from leastwise.api.effects import checks_and_plots
+from leastwise.api.base import Axes, Figure, PathLike
+from leastwise.api.effects import At, checks_and_plots
 from leastwise.api.fit import Fit
 from leastwise.api.selection import Selection, _largest
 from leastwise.data.opening import Data
@@ -13,11 +13,9 @@ from leastwise.data.tables import Table
 from leastwise.diagnostics.checks import checks_table
 from leastwise.errors import LeastwiseError
 from leastwise.model.covariance import Covariance
-from leastwise.model.notes import data_notes
 from leastwise.report.blocks import Block, shortened
 from leastwise.report.discovery import discovery_blocks
 from leastwise.report.fits import check_blocks
-from leastwise.report.searches import search_notes
 from leastwise.report.text import as_text
 from leastwise.selection.discovery.method import Discover, DiscoveryOutcome
 from leastwise.selection.holdout import run_method
@@ -96,15 +94,6 @@ class Discovery(Selection):
             )
         return super()._after(covariance)
 
-    @property
-    def notes(self) -> list[str]:
-        """Plain sentences on rows left out, a sample taken, or a limit reached.
-
-        >>> "11 rows were left out" in lw.discover("body_mass_g ~ .", "example:penguins").notes[-1]
-        True
-        """
-        return data_notes(self._outcome.given) + search_notes(self._outcome)
-
     def stability(self, repeats: int = 0, seed: int = 0) -> Table:
         """Not for a discovery, which writes other terms on other rows.
 
@@ -155,14 +144,22 @@ class Discovery(Selection):
         """
         return super().predict(new, interval, level, original_scale, unseen=unseen, keep=keep, output=output, lazy=lazy)
 
-    def plot(self, kind: str = "effects") -> Figure:
+    def plot(
+        self,
+        kind: str = "effects",
+        x: str | None = None,
+        by: str | None = None,
+        *,
+        at: At = None,
+        ax: Axes | None = None,
+    ) -> Figure:
         """A Matplotlib figure: each variable's shape over the partial residuals, or any kind that `Fit.plot` draws.
 
         >>> lw.discover("body_mass_g ~ .", "example:penguins").plot().savefig("shapes.png")
         """
         if kind == "coefficients":
-            return super().plot(kind)
-        return self.fit.plot("effects" if kind == "search" else kind)
+            return super().plot(kind, ax=ax)
+        return self.fit.plot("effects" if kind == "search" else kind, x, by, at=at, ax=ax)
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page: what it found and gains, each shape, the equation and the checks.

@@ -11,7 +11,7 @@ from leastwise.report.blocks import Block, Format, Grid, Heading, NoteList, Para
 from leastwise.report.findings import chosen_blocks
 from leastwise.report.searches import search_notes
 from leastwise.selection.discovery.method import Discover, DiscoveryOutcome, Part
-from leastwise.selection.discovery.shapes import Form
+from leastwise.selection.discovery.shapes import RARE, Form
 from leastwise.selection.post_selection import Findings
 from leastwise.validation.gain import Gain
 
@@ -38,7 +38,7 @@ def discovery_blocks(
         notes.append("These rows shaped the model, so the usual p-values would mislead. For valid ones, set holdout.")
     return [
         Paragraph(method_sentence(outcome)),
-        NoteList(data_notes(outcome.given), "Data"),
+        NoteList(data_notes(outcome.largest), "Data"),
         *found_blocks(outcome, gain),
         *(path_blocks(outcome) if trace else []),
         *chosen_blocks(outcome, findings),
@@ -66,8 +66,13 @@ def found_blocks(outcome: DiscoveryOutcome, gain: Gain | None) -> list[Block]:
         rows = [[variables[role.name].title, f"{role.share:.1%}"] for role in roles]
         blocks.append(Grid(["variable", "R² lost without it"], rows, prose=[role.words for role in roles]))
     used = {role.name for role in roles}
-    if unused := [node.title for name, node in variables.items() if name not in used]:
-        blocks.append(Paragraph(f"Not needed: {listed(unused, 12)}."))
+    unused, plain = [node.title for name, node in variables.items() if name not in used], [not r.words for r in roles]
+    sentences = {
+        "It found no curve or interaction that is worth its cost.": all(plain),
+        "The variables with no remark enter as they are.": any(plain) and not all(plain),
+        f"Not needed: {listed(unused, 12)}.": unused,
+    }
+    blocks.append(Paragraph(" ".join(sentence for sentence, holds in sentences.items() if holds)))
     return [*blocks, Paragraph(gain_sentence(gain))] if gain else blocks
 
 
@@ -78,39 +83,42 @@ def roles_of(outcome: DiscoveryOutcome) -> list[Role]:
     total, roles = max(float(problem.y @ problem.y), problem.rss_floor), []
     for name in (name for name in titles if any(name in own for own in users)):
         parts = [part for text in formula.variables if (part := outcome.parts[text]).variable == name]
-        clauses = _clauses(parts, name in outcome.given.design.levels)
+        clauses = _clauses(parts)
         if partners := [titles[b].title for b in titles if b != name and any({name, b} <= own for own in users)]:
             clauses.append(f"interacts with {listed(partners, _MOST_LISTED)}")
         without = problem.measure(np.array([name not in own for own in users]))[0]
         words = "; ".join(clauses)
-        roles.append(Role(name, max(without - problem.largest[0], 0) / total, f"{words[0].upper()}{words[1:]}."))
+        roles.append(
+            Role(name, max(without - problem.largest[0], 0) / total, words and f"{words[0].upper()}{words[1:]}.")
+        )
     return sorted(roles, key=lambda role: -role.share)
 
 
-def _clauses(parts: Sequence[Part], is_factor: bool) -> list[str]:
+def _clauses(parts: Sequence[Part]) -> list[str]:
     forms = [part.form for part in parts]
 
     def knots(*wanted: Form) -> str:
         return listed(sorted({part.knot for part in parts if part.form in wanted}, key=float))
 
     clauses = [words for form, words in _WORDS.items() if form in forms]
-    sloped = [form for form in forms if form not in (Form.GAPS, Form.STEP)]
+    sloped = [form for form in forms if form not in (Form.GAPS, Form.STEP, Form.SPIKE)]
     if sloped == [Form.ABOVE]:
         clauses.append(f"has a slope only above {knots(Form.ABOVE)}")
     elif sloped == [Form.BELOW]:
         clauses.append(f"levels off at {knots(Form.BELOW)}")
     elif bends := knots(Form.ABOVE, Form.BELOW):
         clauses.append(f"bends at {bends}")
-    elif sloped in ([Form.STRAIGHT], [Form.WHOLE]):
-        plain = "is a straight line" if sloped == [Form.STRAIGHT] else "enters as written"
-        clauses.append("differs by level" if is_factor else plain)
+    if Form.LUMPED in forms:
+        clauses.append(f"has its levels of fewer than {RARE} rows pooled")
     if steps := knots(Form.STEP):
         clauses.append(f"jumps past {steps}")
-    if groups := [" or ".join(part.levels) for part in parts if part.form is Form.LEVELS]:
+    if spikes := knots(Form.SPIKE):
+        clauses.append(f"stands apart at {spikes}")
+    if groups := ["/".join(part.levels) for part in parts if part.form is Form.LEVELS]:
         clauses.append(f"sets apart {listed(groups, _MOST_LISTED)}, and pools the rest")
     if Form.GAPS in forms:
         clauses.append("matters by being missing")
-    return clauses or ["enters as written"]
+    return clauses
 
 
 def gain_sentence(gain: Gain) -> str:

@@ -39,7 +39,7 @@ def write_discovery_report(
         ],
         "Effects": effect_blocks(plots),
         "Terms": [*chosen_blocks(outcome, findings)[1:], Paragraph(_NOTATION), baseline_list(fitted)],
-        "Method": [Paragraph(method_sentence(outcome)), *data_blocks(outcome.given), NoteList(search_notes(outcome))],
+        "Method": [Paragraph(method_sentence(outcome)), *data_blocks(outcome.largest), NoteList(search_notes(outcome))],
         "Checks": check_section(checks, plots),
     }
     write_page(f"Discovering a model of {fitted.formula.response.text}", sections, path, outcome.given.rows.source)

@@ -12,7 +12,7 @@ from leastwise.numerics.arrays import Bools, Floats
 from leastwise.selection.discovery.sample import Sample
 from leastwise.selection.discovery.shapes import Form, Shape, Term, as_written, shapes_of
 
-_CELLS = 8_000_000  # of all shapes' columns on the sample
+_CELLS = 5_000_000  # of all shapes' columns on the sample
 _FEWEST_ROWS, _MOST_ROWS = 4000, 30_000
 _SHAPES_OF_A_NUMBER = 35
 _MOST_CURVED = 100
@@ -82,7 +82,7 @@ class Catalogue:
         alone = [shape for term in model if len(term) == 1 for shape in term if shape.form is not Form.GAPS]
         levels = {frozenset([shape]): shape.variable for shape in alone if shape.form is Form.LEVELS}
         split = {name for term, name in levels.items() if term in needed}
-        settled = split | {shape.variable for shape in alone if shape.form is not Form.LEVELS}
+        settled = split | {shape.variable for shape in alone if not (shape.levels or shape.knot)}
         terms = [term for term in model if term not in levels or levels[term] in split]
         for term in self.written:
             if settled.isdisjoint(shape.variable for shape in term):

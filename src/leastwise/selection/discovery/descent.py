@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 from itertools import islice
 
-from leastwise.selection.discovery.rewriting import pooling, rewritings
+from leastwise.selection.discovery.rewriting import adding_as_written, pooling, rewritings
 from leastwise.selection.discovery.screening import Screen
 from leastwise.selection.discovery.walk import Move, Offer, Walk
 
-_SHORTLIST = 5
+_SHORTLIST = 3
+_MANY_LEVELS = 3  # once so many of a factor's levels have terms, the whole factor is tried
+_TRIES = 4  # shortlists in a row that may be refused
 _TIE = 1e-4
 
 
@@ -30,7 +32,7 @@ class _Descent:
         """Whether any move was made."""
         walk, screen, before = self._walk, self._screen, len(self._walk.steps)
         self._refused.clear()
-        while self._grow() or self._grow():  # a second shortlist, once the first is refused
+        while any(self._grow() for _ in range(_TRIES)):
             while self._take_best(self._shortlist(screen.removals())):
                 pass
         while self._take_best(self._shortlist(screen.removals())) or self._take_best(self._shortlist(screen.swaps())):
@@ -39,7 +41,7 @@ class _Descent:
             self._take_best(rewritings(walk, name))
         for term in walk.catalogue.written:
             if len(term) > 1:
-                self._take_best([walk.adding(*term)])
+                self._take_best([adding_as_written(walk, term)])
         if self._interactions and len(walk.steps) == before:
             self._take_best(self._shortlist(screen.pure_products()))
         return len(walk.steps) > before
@@ -48,7 +50,19 @@ class _Descent:
         if len(self._walk.model) >= self._walk.max_terms:
             return False
         products = self._shortlist(self._screen.products()) if self._interactions else []
-        return self._take_best(self._shortlist(self._screen.additions()) + products)
+        return self._take_best(self._shortlist(self._screen.additions()) + products + self._whole_factor())
+
+    def _whole_factor(self) -> list[Move]:
+        walk = self._walk
+        for name in {
+            shape.variable
+            for term in walk.steps[-1].move.entering[-1:]
+            for shape in term
+            if len(term) == 1 and shape.levels
+        }:
+            if sum(shape.variable == name for shape in walk.shapes_used()) >= _MANY_LEVELS:
+                return list(rewritings(walk, name))
+        return []
 
     def _shortlist(self, moves: Iterable[Move]) -> list[Move]:
         return list(islice((move for move in moves if move not in self._refused), _SHORTLIST))

@@ -183,7 +183,11 @@ class DiscoveryOutcome(Outcome):
 
     @property
     def notes(self) -> list[str]:
+        used = [name for name in self.straight.design.gaps if name not in self.formula.variables]
+        filled = [name for name in used if any(self.parts[text].variable == name for text in self.formula.variables)]
         notes = {
+            f"The formula deals with the gaps in {listed(filled)} by itself: coalesce() fills them, with the median or "
+            "a level of their own, and is.na() marks them where that matters.": filled,
             f"Shapes were sought in a random {self.searched_rows} of the rows. All {self.largest.n} then chose among "
             "those and the straight terms, by BIC, and gave the estimates.": self.searched_rows < self.largest.n,
             f"The search reached its limit of {counted(self.rules.max_terms, 'term')}. A larger max_terms may predict "

@@ -6,7 +6,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from leastwise.numerics.arrays import squares
-from leastwise.selection.discovery.shapes import Form, Shape, bends_between, levels_shape
+from leastwise.selection.discovery.shapes import Form, Shape, Term, bends_between, levels_shape
 from leastwise.selection.discovery.walk import Move, Walk
 
 _SMOOTH = (Form.STRAIGHT, Form.LOG, Form.POWER, Form.SPLINE)
@@ -19,7 +19,7 @@ def rewritings(walk: Walk, name: str) -> Iterator[Move]:
     shapes = walk.catalogue.shapes[name]
     used = [shape for shape in walk.shapes_used() if shape.variable == name]
     used = [shape for shape in used if shape.form not in (Form.GAPS, Form.SEASON)]
-    if shapes[0].form is Form.WHOLE:
+    if shapes[0].is_whole:
         yield from _replacing(walk, used, shapes[0])
         return
     is_plain = len(used) < 2 and not any(shape.knot for shape in used)
@@ -59,6 +59,14 @@ def _replacing(walk: Walk, old: Sequence[Shape], new: Shape) -> Iterator[Move]:
     needed = {lower for term in after for lower in walk.catalogue.lower(term)}
     if after.issuperset(needed) and after.issuperset(walk.catalogue.kept):
         yield Move(leaving, tuple(term for term in dict.fromkeys(written) if term not in walk.model))
+
+
+def adding_as_written(walk: Walk, term: Term) -> Move:
+    """An interaction of the user's. The whole factors that it brings take the place of their single levels."""
+    names = {shape.variable for shape in term if shape.is_whole}
+    levels = (each for each in walk.droppable() if all(shape.levels and shape.variable in names for shape in each))
+    entering = walk.adding(*term).entering
+    return Move(tuple(levels) if entering else (), entering)
 
 
 def pooling(walk: Walk, name: str) -> Move:

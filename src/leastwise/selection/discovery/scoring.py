@@ -18,33 +18,32 @@ from leastwise.selection.discovery.shapes import Form, Term
 
 Kind = tuple[str, str]  # and, for a level, its factor
 PLAIN, CURVE, PRODUCT = ("plain", ""), ("curve", ""), ("product", "")
-_RATES = {"plain": 1.0, "level": 1.4, "curve": 1.2, "product": 1.6}  # of log(M/j)
-# The plainer a form, the less it must gain.
+# These were set on public tables, on which the error changes little near them.
+_RATES = {"plain": 0.6, "level": 1.3, "curve": 1.6, "product": 1.9}  # of log(M/j)
 _FIXED = {
-    Form.STRAIGHT: 0.0,
-    Form.GAPS: 0.0,
-    Form.WHOLE: 0.0,
-    Form.LOG: 0.5,
+    **dict.fromkeys((Form.STRAIGHT, Form.GAPS, Form.WHOLE, Form.LUMPED), 0.0),
+    **dict.fromkeys((Form.ABOVE, Form.BELOW, Form.POWER, Form.SEASON, Form.SPLINE), 2.2),
+    **dict.fromkeys((Form.STEP, Form.SPIKE), 3.2),
+    Form.LOG: 1.0,
     Form.LEVELS: 0.5,
-    Form.POWER: 1.0,
-    Form.ABOVE: 2.0,
-    Form.BELOW: 2.0,
-    Form.SEASON: 2.0,
-    Form.SPLINE: 2.0,
-    Form.STEP: 3.0,
 }
-FIXED_PRODUCT = 3.0
-_FURTHER_COLUMN, _FURTHER_SPLINE_COLUMN = 0.3, 1.0
-_PLAIN_FORMS = (Form.STRAIGHT, Form.GAPS, Form.WHOLE, Form.LOG)
+_SKEWED_LOG = -0.2  # of a skewed variable, the logarithm is the likelier form
+FIXED_PRODUCT = 3.5
+_FIRST = 2.5  # more for a model's first curve or product, so that a straight truth is left straight
+_FURTHER_COLUMN, _FURTHER_SPLINE_COLUMN = 0.4, 1.0
+_PLAIN_FORMS = (Form.STRAIGHT, Form.GAPS, Form.WHOLE, Form.LUMPED, Form.LOG)
 _LEAST_FREEDOM = 0.05
-_LEV, _PRESS = 1.0, 1.0
 
 
 def misfit(residuals: Floats, leverages: Floats, floor: float) -> float:
-    """n log of the leave-one-out error, and a charge for rows that fit themselves and so hide their error."""
+    """n log of the size of the leave-one-out errors, and a charge for rows that fit themselves and so hide theirs.
+
+    The size is the RMSE times the mean absolute error, which a term cannot lower much by chasing a few outliers.
+    """
     n, freedom = len(residuals), np.maximum(1 - leverages, _LEAST_FREEDOM)
-    errors = residuals / freedom
-    return n * math.log(max(float(errors @ errors), floor) / n) + _LEV * float(leverages @ (leverages / freedom))
+    errors = np.maximum(np.abs(residuals / freedom), math.sqrt(floor / n))
+    size = math.sqrt(float(errors @ errors) / n) * float(errors.sum()) / n
+    return n * math.log(size) + 2 * float(leverages @ (leverages / freedom))
 
 
 @dataclass(frozen=True)
@@ -70,12 +69,15 @@ class Charges:
             kind, fixed = (PLAIN, 0) if term in self._written else (PRODUCT, FIXED_PRODUCT)
             return kind, fixed + _FURTHER_COLUMN * further
         (shape,) = term
+        if shape.form is Form.LOG and shape.is_skewed:
+            return PLAIN, _SKEWED_LOG
         kind = PLAIN if shape.form in _PLAIN_FORMS else ("level", shape.variable) if shape.levels else CURVE
         return kind, _FIXED[shape.form] + further * (_FURTHER_SPLINE_COLUMN if kind == CURVE else _FURTHER_COLUMN)
 
     def of_next(self, kind: Kind, count: int) -> float:
         """For one more term of a kind after so many, beside its fixed charge."""
-        return _RATES[kind[0]] * math.log(max(self._rivals.get(kind, 1) / (count + 1), 1))
+        first = _FIRST if count == 0 and kind in (CURVE, PRODUCT) else 0
+        return first + _RATES[kind[0]] * math.log(max(self._rivals.get(kind, 1) / (count + 1), 1))
 
     def change(self, counts: Counter[Kind], leaving: Iterable[Term], entering: Iterable[Term]) -> float:
         moved, total = Counter[Kind](), 0.0

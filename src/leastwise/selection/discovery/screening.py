@@ -16,6 +16,8 @@ _MOST_RANKED = 100
 _MOST_PAIRED = 300
 _SINGLE_PRECISION_ROWS = 500
 _MOST_CROSSED = 3
+_MOST_SLOPES = 12
+_NEWCOMER = 4.0  # a product with a shape that is not yet in the model is less often real
 
 
 class _Parent(NamedTuple):
@@ -43,6 +45,7 @@ class Screen:
         self._kind_of = np.array([self._kinds[kind] for kind, _ in kinds], dtype=np.intp)
         self._fixed = np.array([fixed for _, fixed in kinds])
         self._crosses = np.array([shape.crosses for shape in singles], dtype=bool)
+        self._is_level = np.array([bool(shape.levels) for shape in singles], dtype=bool)
         # Products take most of the time, and a ranking needs few digits.
         self._quick: Any = self._matrix if walk.n < _SINGLE_PRECISION_ROWS else self._matrix.astype(np.float32)
         self._quick_squares = self._quick**2
@@ -117,9 +120,13 @@ class Screen:
         usable = (left > lengths * np.finfo(left.dtype).eps ** 0.6) & self._crosses
         present = np.zeros(len(self._shapes), dtype=bool)
         present[[self._places[shape] for shape in walk.shapes_used() if shape in self._places]] = True
+        # A level whose factor is in the model whole stands for that factor.
+        wholes = {s.variable: s for s in walk.shapes_used() if s.is_whole and len(s.columns) <= _MOST_SLOPES}
+        present[self._is_level & np.isin(self._variables, [self._numbers[name] for name in wholes])] = True
         charge = walk.charges.of_next(scoring.PRODUCT, walk.counts[scoring.PRODUCT])
         charge += scoring.FIXED_PRODUCT + self._per_column
-        gains = self._saving(inner**2 / np.where(usable, left, 1)) + np.where(present, 0, self._gains()) - charge
+        gains = self._saving(inner**2 / np.where(usable, left, 1)) - charge
+        gains += np.where(present, 0, self._gains() - _NEWCOMER)
         for row, term in enumerate(terms):
             for shape in term:
                 usable[row] &= self._variables != self._numbers[shape.variable]
@@ -129,7 +136,8 @@ class Screen:
                     pairs = (frozenset([shape, self._shapes[place]]) for shape in term)
                     gains[row, place] -= charge * sum(pair not in walk.model for pair in pairs)
         for row, place in _ranked(np.where(usable, gains, -np.inf), _SLACK):
-            yield walk.adding(*terms[row], self._shapes[place])
+            shape = self._shapes[place]
+            yield walk.adding(*terms[row], wholes.get(shape.variable, shape) if shape.levels else shape)
 
     def _as_parents(self, terms: list[Term]) -> list[_Parent]:
         dtype, walk = self._quick.dtype, self.walk

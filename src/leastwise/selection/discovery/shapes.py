@@ -1,5 +1,6 @@
 """The forms in which a variable may enter a model: each one's text in a formula, and its columns on the sample."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -17,8 +18,9 @@ from leastwise.selection.discovery.sample import Sample
 
 RARE = 5  # a level of fewer rows is pooled, as by lump()
 _LEVEL_ROWS = 3  # that a level needs for a term of its own
-_BEND_ROWS = 0.5  # times the root of the rows, and at least RARE: what a bend must rest on
-_KNOTS = 0.9  # times the cube root of the rows
+_FEW_VALUES = 12
+_SKEWED = 0.5
+_KNOTS = 0.75  # times the cube root of the rows
 _SPLINE_DFS = (4, 8)
 _YEAR, _TURN = 365.25, 6.283185  # in a formula, pi could be a column
 
@@ -31,9 +33,11 @@ class Form(Enum):
     ABOVE = auto()  # pmax(x, knot)
     BELOW = auto()
     STEP = auto()
+    SPIKE = auto()  # one value of a number that has few
     SPLINE = auto()
     SEASON = auto()
     LEVELS = auto()  # some of a factor's levels, against the rest
+    LUMPED = auto()  # a whole factor, but for its rare levels
     WHOLE = auto()  # a factor of more levels, or a basis that the user wrote
 
 
@@ -48,6 +52,11 @@ class Shape:
     needs: "Shape | None" = None  # the next lower power
     subject: str = ""  # the variable as the text has it, with its gaps filled
     is_loose: bool = False  # whether its text needs brackets in a formula
+    is_skewed: bool = False  # of a logarithm: whether the variable has a long right tail
+
+    @property
+    def is_whole(self) -> bool:
+        return self.form in (Form.WHOLE, Form.LUMPED)
 
     @property
     def crosses(self) -> bool:
@@ -81,7 +90,7 @@ def shapes_of(name: str, design: Design, sample: Sample, curves: bool) -> list[S
     elif node.kind == "name":
         shapes += _logarithm(name, subject, value, sample.extent.variables[name][0])
         shapes += _powers(shapes[0], subject, value)
-    return [*shapes, *_bends(name, subject, value), *_splines(name, subject, value)]
+    return [*shapes, *_bends(name, subject, value), *_spikes(name, subject, value), *_splines(name, subject, value)]
 
 
 def _operand(node: Node) -> str:
@@ -101,10 +110,12 @@ def as_written(node: Node, value: Column) -> Shape:
 
 def _logarithm(name: str, subject: str, x: Floats, least: float) -> Iterator[Shape]:
     """Over a narrow range, it would be a straight line."""
+    z = (x - x.mean()) / x.std()
+    is_skewed = bool(np.mean(z * z * z) > _SKEWED)
     if least > 0 and x.max() > 2 * least:
-        yield Shape(f"log({subject})", name, Form.LOG, np.log(x)[None])
+        yield Shape(f"log({subject})", name, Form.LOG, np.log(x)[None], is_skewed=is_skewed)
     elif least == 0 and x.max() > 5:
-        yield Shape(f"log1p({subject})", name, Form.LOG, np.log1p(x)[None])
+        yield Shape(f"log1p({subject})", name, Form.LOG, np.log1p(x)[None], is_skewed=is_skewed)
 
 
 def _powers(straight: Shape, subject: str, x: Floats) -> Iterator[Shape]:
@@ -132,7 +143,7 @@ def _bends(name: str, subject: str, x: Floats) -> Iterator[Shape]:
     """At round numbers near the quantiles. A step is tried only past a value that many rows share, such as 0."""
     n, ordered = len(x), np.sort(x)
     shares = np.linspace(0, 1, int(np.clip(_KNOTS * n ** (1 / 3), 3, 19)) + 2)
-    points, least = np.unique(ordered[(shares * (n - 1)).astype(int)]), max(RARE, _BEND_ROWS * n**0.5)
+    points, least = np.unique(ordered[(shares * (n - 1)).astype(int)]), _least_rows(n)
     for before, point, after in zip([points[0], *points], points.tolist(), points[1:], strict=False):
         knot = _rounded(point, max(min(point - before, after - point) / 2.5, (after - point) * 1e-5))
         text, under, over = _written(knot), np.count_nonzero(x < knot), np.count_nonzero(x > knot)
@@ -142,6 +153,19 @@ def _bends(name: str, subject: str, x: Floats) -> Iterator[Shape]:
             yield _bend(name, subject, Form.BELOW, x, knot)
         if min(over, n - over - under) >= least:
             yield Shape(f"I({subject} > {text})", name, Form.STEP, _marks([x > knot]), text)
+
+
+def _spikes(name: str, subject: str, x: Floats) -> Iterator[Shape]:
+    """A few whole numbers may be codes, such as months. The outer two are told apart by steps."""
+    values, counts = np.unique(x, return_counts=True)
+    if len(values) <= _FEW_VALUES and (values % 1 == 0).all():
+        for value in values[1:-1][counts[1:-1] >= _least_rows(len(x))].tolist():
+            yield Shape(f"I({subject} == {_written(value)})", name, Form.SPIKE, _marks([x == value]), _written(value))
+
+
+def _least_rows(n: int) -> float:
+    """That a bend or a step must rest on."""
+    return max(RARE, math.sqrt(n) / 2)
 
 
 def _bend(name: str, subject: str, form: Form, x: Floats, knot: float) -> Shape:
@@ -182,7 +206,7 @@ def _of_factor(node: Node, factor: Coded, gappy: bool, design: Design) -> Iterat
         yield replace(whole, form=Form.STRAIGHT)
         return
     if 0 < len(common) < len(rows) - 1:
-        whole = replace(whole, text=f"lump({whole.text})", columns=_marks(common))
+        whole = replace(whole, text=f"lump({whole.text})", form=Form.LUMPED, is_loose=False, columns=_marks(common))
     yield whole
     for level, marks in rows.items():
         if marks.sum() >= _LEVEL_ROWS:

@@ -15,6 +15,7 @@ from leastwise.selection.discovery.shapes import Shape, Term
 
 _CACHED_TERMS = 300
 _TINY = 1e-300
+_PRODUCT_ROWS = 6
 
 
 class Move(NamedTuple):
@@ -94,7 +95,7 @@ class Walk:
         return [term for term in self.model if term not in needed and term in self.fit.places]
 
     def offer(self, move: Move) -> Offer | None:
-        """None if the move is not allowed, or would bring an aliased column."""
+        """None if the move is not allowed, or would bring an aliased column, or a product that rests on a few rows."""
         if not any(move) or len(self.model) + len(move.entering) - len(move.leaving) > self.max_terms:
             return None
         growth = sum(prod(len(shape.columns) for shape in term) for term in move.entering)
@@ -102,6 +103,8 @@ class Walk:
         if growth > 0 and self.p + growth > max(self.n / 2, 2):
             return None
         if (exchange := self.fit.exchange(move.leaving, [*map(self.columns, move.entering)])) is None:
+            return None
+        if any(len(term) > 1 for term in move.entering) and _rests_on(exchange) < min(_PRODUCT_ROWS, self.n / 15):
             return None
         charged = self.charged + self.charges.change(self.counts, *move)
         return Offer(move, exchange, misfit(exchange.residuals, exchange.leverages, self._floor), charged)
@@ -119,3 +122,9 @@ class Walk:
 
     def _record(self, move: Move) -> None:
         self.steps.append(Step(move, self.p, self.rss * self._mean_weight, self.cost))
+
+
+def _rests_on(exchange: Exchange) -> float:
+    """The effective number of rows behind the last column gained: k, if it marks k rows."""
+    shares = exchange.gained[-1] ** 2
+    return 1 / float(shares @ shares)
