@@ -133,7 +133,7 @@ def test_odd_new_rows_get_tame_answers_also_from_a_saved_model(rich, tmp_path):
         answers = found.predict(odd)["fit"].to_numpy()
     assert "edge of them: size (2 rows) and a (1 row)" in " ".join(str(each.message) for each in caught)
     assert answers[0] == pytest.approx(np.log(data["size"].min()), abs=0.3)
-    assert answers[1] == pytest.approx((data["a"].max() + 0.1 * np.ptp(data["a"].to_numpy())) ** 2 + 1, rel=0.1)
+    assert answers[1] == pytest.approx((data["a"].max() + 0.25 * np.ptp(data["a"].to_numpy())) ** 2 + 1, rel=0.1)
     assert answers[2] == pytest.approx(1, abs=0.2) and np.isfinite(answers[3])
     found.save(tmp_path / "found.json")
     with pytest.warns(UserWarning):

@@ -12,7 +12,8 @@ from leastwise.formula.terms import Formula
 from leastwise.numerics.arrays import Floats
 
 _HELD = "(held)"
-_MARGIN = 0.1  # of the width of a column's range
+# Of the width of a column's range. Less would unbalance near copies whose large coefficients cancel.
+_MARGIN = 0.25
 _BOUNDED_BELOW = ("log", "log2", "log10", "log1p", "sqrt", "/")
 
 
