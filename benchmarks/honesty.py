@@ -103,7 +103,7 @@ def one_search(design, search, seed):
     noise = [row for row in tests.to_dicts() if not truth.keys() & {row["term"], *row["twins"]}]
     found = tests.filter(tests["term"].is_in(TRUE))["p_value"] < 0.05
     twinned = {row["term"] for row in tests.to_dicts() if row["twins"]}
-    intervals = [row for row in table.to_dicts() if row["term"] not in twinned]
+    intervals = [row for row in table.to_dicts() if row["term"] not in twinned and row["estimate"] is not None]
     covered = sum(row["conf_low"] <= truth.get(row["term"], 0) <= row["conf_high"] for row in intervals)
     false = [sum(row[name] < 0.05 for row in noise) for name in ("p_naive", "p_value")]
     return [len(noise), *false, len(TRUE), found.sum(), len(intervals), covered]
