@@ -56,6 +56,11 @@ def test_counters_are_left_out_only_if_named_so(name, values, kept):
     assert len(lw.lm("y ~ .", table(20, **{name: values})).terms) == 1 + kept
 
 
+def test_an_id_that_repeats_is_pointed_out():
+    assert "write factor(firm_id)" in lw.lm("y ~ .", table(20, firm_id=np.arange(20) // 2)).notes[0]
+    assert lw.lm("y ~ .", table(20, id=10**17 + np.arange(20))).terms == ["x"]
+
+
 def test_an_empty_column_is_left_out_from_any_source(tmp_path):
     data = table(20, nothing=[None] * 20)
     data.write_csv(tmp_path / "a.csv")

@@ -121,6 +121,18 @@ def test_twins_leave_the_reference_model(noise):
     assert ("hardly tell x0 from x4" in " ".join(chosen.summary().split())) == twinned
 
 
+def test_twins_that_stand_in_for_one_another_are_found():
+    data = made(n=300, width=9)
+    data["x7"], data["x8"] = data["x6"] + data["x5"], data["x6"] + 0.1 * data["x8"]
+    assert sorted(by_term(lw.step("y ~ .", data, keep=["x8"]).tests())["x8"]["twins"]) in (["x5", "x6"], ["x6", "x7"])
+
+
+def test_no_finding_is_not_read_as_no_effect():
+    common, noise, *own = np.random.default_rng(0).normal(size=(12, 32))
+    data = {"y": common + 0.4 * noise} | {f"x{place}": common + 0.5 * part for place, part in enumerate(own)}
+    assert "Together the candidates do explain" in " ".join(str(lw.step("y ~ .", data)).split())
+
+
 def test_terms_that_need_a_term_leave_its_reference_model():
     data = made()
     data["both"] = data["x0"] * data["x2"]

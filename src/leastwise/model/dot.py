@@ -12,13 +12,14 @@ import polars as pl
 
 from leastwise import limits
 from leastwise.data.chunk import Chunk
-from leastwise.data.columns import Coded, as_factor, gaps_in, to_column
+from leastwise.data.columns import Coded, gaps_in, to_column
 from leastwise.data.source import Request, Source
 from leastwise.data.types import kind_of
 from leastwise.design.factors import level_counts
 from leastwise.errors import listed
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Formula
+from leastwise.numerics.arrays import Floats
 
 MOST_SEARCHED_LEVELS = 500
 _MANY_LEVELS = 100
@@ -79,6 +80,7 @@ class Dot:
     def __init__(self, source: Source, reserved: Collection[str], search: bool) -> None:
         self._source, self._reserved, self._search = source, reserved, search
         self._left_out: dict[str, str] = {}
+        self._codes: list[str] = []  # numbers that are named as ids, but repeat
         self.mixed: list[str] = []  # columns of a few numbers and words
 
     def __call__(self, response: Node) -> list[str]:
@@ -95,17 +97,25 @@ class Dot:
                 self._left_out[name] = "with as many different values as names or ids have"
             elif self._search and levels > MOST_SEARCHED_LEVELS:
                 self._left_out[name] = f"with over {MOST_SEARCHED_LEVELS} levels (name it to search it)"
-        self._left_out |= dict.fromkeys(self._counters(names), "numbering the rows")
+        for name, values in self._whole_numbers(names).items():
+            if _numbers_rows(name, values):
+                self._left_out[name] = "numbering the rows"
+            elif _names_an_id(name) and len(np.unique(values)) > 2:
+                self._codes.append(name)
         return [name for name in names if name not in self._left_out]
 
     def notes(self, formula: Formula) -> tuple[str, ...]:
-        if not (self._left_out or self.mixed):
+        if not (self._left_out or self.mixed or self._codes):
             return ()
         used, by_reason = {name for node in formula.nodes for name in node.columns}, defaultdict(list)
         for name, reason in self._left_out.items():
             if name not in used:
                 by_reason[reason].append(name)
         notes = [f"The dot leaves out {listed(names)}, {reason}." for reason, names in by_reason.items()]
+        if codes := [node.text for node in formula.variables.values() if node.value in self._codes]:
+            notes.append(
+                f"Named as an id, but used as a number: {listed(codes)}. For groups, write factor({codes[0]})."
+            )
         mixed = "holds a few different values, some numbers and some words, so it is a factor."
         return (*notes, *(f"{name} {mixed}" for name in self.mixed if name in used))
 
@@ -134,11 +144,15 @@ class Dot:
         could_grow = levels > _MANY_LEVELS or (levels and self._search) or name in self._source.faults
         return bool(could_grow) or levels == head.present
 
-    def _counters(self, names: list[str]) -> list[str]:
+    def _whole_numbers(self, names: list[str]) -> dict[str, Floats]:
+        """The first values of the columns that hold them and are named as ids or counts."""
         source = self._source
         named = [name for name in names if name not in source.faults and (_names_an_id(name) or _names_a_count(name))]
         head = source.head(named, _HEAD_ROWS) if named else {}
-        return [name for name in named if kind_of(head[name]) == "number" and _numbers_rows(name, head[name])]
+        columns = {name: np.asarray(to_column(head[name], name)) for name in named if kind_of(head[name]) == "number"}
+        return {
+            name: values for name, values in columns.items() if len(values) > 2 and (values == values.round()).all()
+        }
 
 
 def _is_gap(cell: Any, name: str) -> bool:
@@ -147,12 +161,10 @@ def _is_gap(cell: Any, name: str) -> bool:
     return kind_of(cell) == "number" and bool(gaps_in(to_column(cell, name, "number")).any())
 
 
-def _numbers_rows(name: str, array: Any) -> bool:
-    values = to_column(array, name)
-    if isinstance(values, Coded) or len(values) < 3 or not np.array_equal(values, values.round()):
-        return False
+def _numbers_rows(name: str, values: Floats) -> bool:
     if _names_an_id(name):
-        return len(as_factor(values).labels) == len(values)
+        # Past 2**53 floats merge, but no measurement is so large.
+        return len(np.unique(values)) == len(values) or bool(values.min() > 2.0**53)
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
 
 

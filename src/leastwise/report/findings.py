@@ -5,6 +5,7 @@ import numpy as np
 from leastwise.errors import counted, listed
 from leastwise.inference.importance import unique_shares
 from leastwise.model.fitted import Fitted
+from leastwise.model.goodness import glance
 from leastwise.numerics.arrays import Floats, Ints
 from leastwise.report.blocks import Block, Grid, Heading, Paragraph, cell, number, p_value, percent, stars
 from leastwise.report.fits import goodness_lines
@@ -22,14 +23,19 @@ def chosen_blocks(outcome: Outcome, findings: Findings | None) -> list[Block]:
     blocks += _table(fitted, findings, bool(outcome.held_out))
     blocks.append(Paragraph("\n".join(goodness_lines(fitted, test=False, scores=False))))
     if findings and fitted.formula.terms:
-        blocks += [Paragraph(_meaning(outcome, findings)), Paragraph(_twins(findings))]
+        blocks += [
+            Paragraph(_meaning(outcome, findings)),
+            Paragraph(_overlap(outcome, findings)),
+            Paragraph(_twins(findings)),
+        ]
     return blocks
 
 
 def _table(fitted: Fitted, findings: Findings | None, held_out: bool) -> list[Block]:
     design, regression, labels = fitted.design, fitted.regression, fitted.formula.labels
     first, estimates = int(fitted.formula.intercept), regression.padded(regression.estimates)
-    columns: dict[str, Floats] = {"estimate": estimates}
+    abridged = regression.p > _MOST_COEFFICIENTS
+    columns: dict[str, Floats] = {} if abridged and findings and not held_out else {"estimate": estimates}
     p_values = np.full(len(labels), np.nan)
     if findings:
         headings = {"adjusted": "adjusted", "conf_low": f"{percent(findings.level)} from", "conf_high": "to"}
@@ -41,7 +47,6 @@ def _table(fitted: Fitted, findings: Findings | None, held_out: bool) -> list[Bl
         numbers = ["" if column is None else cell(values[column], number) for values in columns.values()]
         return [label, *numbers, *([cell(p, p_value), cell(p, stars)] if findings else [])]
 
-    abridged = regression.p > _MOST_COEFFICIENTS
     terms: Ints = np.arange(len(labels))
     if abridged:
         terms = np.lexsort((-unique_shares(fitted), np.nan_to_num(p_values, nan=1)))
@@ -52,9 +57,12 @@ def _table(fitted: Fitted, findings: Findings | None, held_out: bool) -> list[Bl
             rows.append(row(design.names[own[0]], own[0], p_values[term]))
         elif abridged and len(own) > _MOST_LEVELS:
             rows.append(row(f"{labels[term]} ({len(own)} df)", None, p_values[term]))
+        elif not findings:
+            rows += [row(design.names[column], column) for column in own]
         else:
-            rows += [row(labels[term], None, p_values[term])] if findings else []
-            rows += [row("  " * bool(findings) + design.names[column], column) for column in own]
+            slope = own.pop(0) if own and design.slopes[own[0]] else None
+            rows.append(row(labels[term], slope, p_values[term]))
+            rows += [row(f"  {':'.join(filter(None, design.keys[column][1]))}", column) for column in own]
     header = ["term, clearest first" if abridged else "term", *columns, *(["p-value", ""] if findings else [])]
     if not abridged:
         return [Grid(header, rows)]
@@ -70,7 +78,7 @@ def _meaning(outcome: Outcome, findings: Findings) -> str:
     if outcome.held_out:
         errors = "" if findings.covariance.is_classical else f", {findings.covariance}"
         return f"These are the ordinary results on the held-out rows, which the search never saw{errors}."
-    meaning = "The estimate is the chosen model's. The adjusted one, its interval and the p-value allow for the search"
+    meaning = "The adjusted estimates, their intervals and the p-values allow for the search"
     if findings.in_largest:
         meaning += ", and hold the other candidates fixed, chosen or not."
     else:
@@ -87,6 +95,18 @@ def _meaning(outcome: Outcome, findings: Findings) -> str:
     return meaning
 
 
+def _overlap(outcome: Outcome, findings: Findings) -> str:
+    """A table without a star must not be read as saying that nothing matters."""
+    if not findings.in_largest or (findings.tests["p_value"] < 0.05).any():
+        return ""
+    if not (overall := glance(outcome.largest)["p_value"]) < 0.001:
+        return ""
+    return (
+        f"No term is a finding by itself. Together the candidates do explain the response (F test, p {p_value(overall)}), "
+        "but these rows cannot say which of them."
+    )
+
+
 def _twins(findings: Findings) -> str:
     p_values = dict(zip(findings.tests["term"], findings.tests["p_value"], strict=True))
     twinned = sorted((term for term, twins in findings.twins.items() if twins), key=lambda term: p_values.get(term, 1))
@@ -94,4 +114,4 @@ def _twins(findings: Findings) -> str:
         return ""
     pairs = "; ".join(f"{term} from {listed(findings.twins[term], 3)}" for term in twinned[:_MOST_TWINNED])
     more = f"; and {counted(len(twinned) - _MOST_TWINNED, 'more term')}" if len(twinned) > _MOST_TWINNED else ""
-    return f"The data can hardly tell {pairs}{more}. A finding for such a term means that it or a twin matters."
+    return f"The data can hardly tell {pairs}{more}. A finding for such a term is for it and its twins together."

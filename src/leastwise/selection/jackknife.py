@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 
 from leastwise.design.rows import Values
-from leastwise.inference.sandwich import sums_by_cluster
 from leastwise.model.fitted import Fitted
 from leastwise.model.residuals import FittedRows, over_blocks
+from leastwise.model.sandwich import sums_by_cluster
 from leastwise.numerics.arrays import Bools, Floats, squares
 from leastwise.selection.reference_models import Reference
 

@@ -14,8 +14,8 @@ from leastwise.algorithms.truncation import Region, Statistic
 from leastwise.data.tables import Columns
 from leastwise.errors import check_number
 from leastwise.inference.coefficients import coefficient_table, wald_p_value
-from leastwise.inference.covariance import Covariance
 from leastwise.inference.single_moves import after_each_move, problem_of
+from leastwise.model.covariance import Covariance
 from leastwise.numerics.arrays import Bools, Floats, Ints, squares
 from leastwise.numerics.distributions import log_f_tail
 from leastwise.progress import Progress

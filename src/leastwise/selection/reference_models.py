@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from leastwise.algorithms.problem import mask_of
 from leastwise.design.factors import MISSING
 from leastwise.model.fitted import Fitted
 from leastwise.numerics.arrays import Bools, Floats, Ints, inverse_triangle, squares, triangle
@@ -19,6 +20,8 @@ from leastwise.numerics.regression import Regression
 TWIN_INFLATION = 10  # the variance inflation per degree of freedom above which a term has twins
 # A ridge this small gives an exact dependency a finite inflation, of about its inverse square.
 _RIDGE, _EXACT_INFLATION = 1e-4, 1e6
+_SLIGHT = 0.8  # a removal that leaves more than this share of the inflation says little
+_MOST_RECONSIDERED = 30
 
 
 @dataclass(frozen=True)
@@ -84,10 +87,14 @@ class References:
         repeated = tested.copy()
         repeated[columns] = False
         free = ~(lower | removed | self._terms_among(term))
-        twins = self._twins(columns, given, repeated, removed, free) if len(columns) else []
-        for twin in twins:
-            removed |= self._terms_among(twin) | self._terms_among(twin, higher=True)
-        return Reference(term, columns, sorted(twins), *self._estimators(columns, self._columns(removed) | repeated))
+        twins = self._twins(columns, given, self._columns(removed) | repeated, free) if len(columns) else []
+        dropped = self._columns(removed | self._with_higher(twins)) | repeated
+        return Reference(term, columns, sorted(twins), *self._estimators(columns, dropped))
+
+    def _with_higher(self, terms: list[int]) -> Bools:
+        marks = mask_of(terms, self._terms)
+        marks[self._needs[marks[self._needs[:, 1]], 0]] = True
+        return marks
 
     def _estimable(self, columns: Ints, given: Bools) -> Ints:
         both = np.append(given.nonzero()[0], columns)
@@ -111,27 +118,40 @@ class References:
         base = self._estimable(given.nonzero()[0], np.zeros_like(given)) if given.any() else columns[:0]
         return triangle(self._x[:, np.append(base, columns)])[len(base) :, len(base) :] @ duals[columns]
 
-    def _twins(self, columns: Ints, given: Bools, repeated: Bools, removed: Bools, free: Bools) -> list[int]:
-        """While the inflation is too high, the candidate that lowers it most is removed."""
-        duals, twins = _without(self._ridged_duals, self._columns(removed) | repeated), list[int]()
-        while True:
-            _, sizes, directions = np.linalg.svd(self._whitened(duals, columns, given), full_matrices=False)
-            exact = sizes**2 > _EXACT_INFLATION
-            if not (exact.any() or np.log(sizes**2).mean() > np.log(TWIN_INFLATION)) or not self._columns(free).any():
-                return twins
-            twins.append(twin := self._closest(duals, directions[exact] if exact.any() else directions, free))
-            going = free & (self._terms_among(twin) | self._terms_among(twin, higher=True))
+    def _twins(self, columns: Ints, given: Bools, dropped: Bools, free: Bools) -> list[int]:
+        """While the inflation is too high, the closest candidate is removed. Any that need not have been go back."""
+        start = duals = _without(self._ridged_duals, dropped)
+        twins: list[int] = []
+        while len(directions := self._inflated(duals, columns, given)) and self._columns(free).any():
+            twins.append(self._closest(duals, directions, free))
+            going = free & self._with_higher(twins[-1:])
             duals, free = _without(duals, self._columns(going)), free & ~going
+        for twin in twins[-2::-1] if len(twins) <= _MOST_RECONSIDERED else ():
+            others = [other for other in twins if other != twin]
+            if not len(
+                self._inflated(_without(start, self._columns(self._with_higher(others)) & ~dropped), columns, given)
+            ):
+                twins = others
+        return twins
+
+    def _inflated(self, duals: Floats, columns: Ints, given: Bools) -> Floats:
+        """The directions to mend: those of any exact dependency, else all if the inflation is too high, else none."""
+        _, sizes, directions = np.linalg.svd(self._whitened(duals, columns, given), full_matrices=False)
+        exact = sizes**2 > _EXACT_INFLATION
+        found: Floats = directions[exact if exact.any() else exact | (np.log(sizes**2).mean() > np.log(TWIN_INFLATION))]
+        return found
 
     def _closest(self, duals: Floats, directions: Floats, free: Bools) -> int:
         """Removing a term multiplies the inflation by 1 - r², for each canonical correlation r of their duals."""
         columns = self._columns(free).nonzero()[0]
-        left = np.full(self._terms, np.inf)
-        overlaps = squares(directions @ duals[columns].T) / squares(duals[columns], axis=1)
-        left[self._owner[columns]] = np.log(np.maximum(1 - overlaps, 1e-300))
-        for term in (np.bincount(self._owner[columns]) > 1).nonzero()[0]:
-            basis = np.linalg.qr(duals[columns[self._owner[columns] == term]].T)[0]
+        owner, loads, left = self._owner[columns], squares(directions @ duals[columns].T), np.full(self._terms, np.inf)
+        left[owner] = np.log(np.maximum(1 - loads / squares(duals[columns], axis=1), 1e-300))
+        for term in (np.bincount(owner) > 1).nonzero()[0]:
+            basis = np.linalg.qr(duals[columns[owner == term]].T)[0]
             left[term] = np.log(np.maximum(1 - np.linalg.svd(directions @ basis, compute_uv=False) ** 2, 1e-300)).sum()
+        if left.min() > np.log(_SLIGHT):
+            # Those to blame stand in for one another, so go by their coefficients in explaining the term.
+            left = -np.log(np.maximum(np.bincount(owner, loads, self._terms), 1e-300))
         return int(np.argmax(left <= left.min() + 1e-6))
 
     @cached_property
