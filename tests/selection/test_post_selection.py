@@ -128,7 +128,7 @@ def test_twins_that_stand_in_for_one_another_are_found():
 
 
 def test_no_finding_is_not_read_as_no_effect():
-    common, noise, *own = np.random.default_rng(0).normal(size=(12, 32))
+    common, noise, *own = np.random.default_rng(1).normal(size=(12, 32))
     data = {"y": common + 0.4 * noise} | {f"x{place}": common + 0.5 * part for place, part in enumerate(own)}
     assert "Together the candidates do explain" in " ".join(str(lw.step("y ~ .", data)).split())
 

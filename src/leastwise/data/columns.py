@@ -11,8 +11,8 @@ import polars as pl
 
 from leastwise.data.types import MOMENTS, NUMBER, SECONDS, ColumnType, kind_of, pandas_gaps, type_of, zone_called
 from leastwise.errors import DataError
+from leastwise.literals import LONG
 from leastwise.numerics.arrays import Bools, Floats, Ints
-from leastwise.numerics.literals import LONG
 
 TRUTH_LABELS = ["FALSE", "TRUE"]
 _TRUTH_RANKS = (0, 1)  # the only ranks that are a tuple

@@ -16,7 +16,7 @@ from leastwise.data.tables import Table, make_table
 from leastwise.data.types import kind_of
 from leastwise.errors import DataError
 from leastwise.io import Declared, Fault
-from leastwise.numerics.literals import LONG
+from leastwise.literals import LONG
 from leastwise.numerics.threads import check_polars_usable
 
 _SMALL_CELLS = 20_000

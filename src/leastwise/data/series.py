@@ -11,7 +11,7 @@ import polars as pl
 from leastwise.data.columns import as_factor, label_of, to_column
 from leastwise.data.types import zone_name
 from leastwise.io import Fault
-from leastwise.numerics.literals import LONG
+from leastwise.literals import LONG
 
 _DECIMAL_DIGITS = 18  # on each side of the point, which Polars can always hold
 _panics_polars = re.compile("_interval|_union<|decimal256|run_end|list_view").search

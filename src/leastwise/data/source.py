@@ -19,9 +19,9 @@ from leastwise.data.columns import as_factor, take, to_column
 from leastwise.data.tables import Columns, Table, make_table
 from leastwise.errors import DataError, FormulaError, LeastwiseError, suggestion
 from leastwise.io import Fault, Revised, Spelling, write_table
+from leastwise.literals import spelt_among
 from leastwise.notes import Kind
 from leastwise.numerics.arrays import Floats
-from leastwise.numerics.literals import spelt_among
 from leastwise.numerics.threads import check_polars_usable, in_order, in_rounds
 from leastwise.progress import Progress
 

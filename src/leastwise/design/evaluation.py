@@ -18,9 +18,9 @@ from leastwise.design.model_frame import Learnt, ModelFrame
 from leastwise.errors import DataError, FormulaError, listed
 from leastwise.formula.signatures import as_tuple, constant
 from leastwise.formula.syntax import Constant, Node
+from leastwise.literals import spelt_among
 from leastwise.numerics.arrays import Bools, Floats
 from leastwise.numerics.bases import orthogonal_polynomials, spline_basis
-from leastwise.numerics.literals import spelt_among
 
 LEVELS = "levels"  # an option on a column's node: its values are labels, though some may be numbers
 _ARITHMETIC: dict[str, Callable[..., Floats]] = {

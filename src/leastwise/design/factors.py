@@ -11,8 +11,8 @@ from leastwise.data.columns import Coded, distinct, label_of, relabelled
 from leastwise.errors import DataError, suggestion
 from leastwise.formula.signatures import LevelOrIndex, as_tuple
 from leastwise.formula.syntax import Constant
+from leastwise.literals import number_in, spelt_among
 from leastwise.numerics.arrays import Floats, Ints
-from leastwise.numerics.literals import number_in, spelt_among
 
 # These levels come last, in this order, and have no rank.
 OTHER, MISSING = "(other)", "(missing)"

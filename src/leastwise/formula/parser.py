@@ -22,7 +22,7 @@ from leastwise.formula.syntax import (
     number_text,
     quoted,
 )
-from leastwise.numerics.literals import number_in
+from leastwise.literals import number_in
 
 _TOKEN = re.compile(
     rf"""(?P<space>\s+)

@@ -8,7 +8,7 @@ from leastwise import limits
 from leastwise.errors import FormulaError
 from leastwise.formula import advice
 from leastwise.formula.syntax import Constant, Node
-from leastwise.numerics.literals import number_in
+from leastwise.literals import number_in
 
 
 @dataclass(frozen=True)

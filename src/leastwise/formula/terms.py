@@ -15,7 +15,7 @@ from leastwise.errors import FormulaError, suggestion
 from leastwise.formula import advice
 from leastwise.formula.parser import parse_formula
 from leastwise.formula.syntax import Node, column, error_at
-from leastwise.numerics.literals import spelt_among
+from leastwise.literals import spelt_among
 
 Term = tuple[str, ...]
 _Sets = dict[frozenset[int], None]

@@ -15,9 +15,9 @@ from leastwise.design.inputs import Spread, recoded_column
 from leastwise.design.times import parsed
 from leastwise.errors import DataError, FormulaError, LeastwiseError, suggestion
 from leastwise.formula.syntax import column
+from leastwise.literals import spelt_among
 from leastwise.model.fitted import Fitted
 from leastwise.numerics.arrays import Floats
-from leastwise.numerics.literals import spelt_among
 
 
 @dataclass(frozen=True)

@@ -29,8 +29,8 @@ from leastwise.io.spellings import (
     plain_truths,
     trimmed,
 )
+from leastwise.literals import LONG
 from leastwise.notes import Kind, Notes
-from leastwise.numerics.literals import LONG
 
 Readings = dict[bool | None, pl.Series]  # the values under each reading; under None, the cells as they are
 

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from leastwise.numerics.literals import spelt_among
+from leastwise.literals import spelt_among
 
 Spelling = Mapping[str, Any]  # see LearntSchema.spelling
 

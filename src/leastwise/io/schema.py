@@ -10,8 +10,8 @@ from leastwise.io.columns import ColumnReader, Fault, Readings, without_marks
 from leastwise.io.evidence import FilePart, Spelling, SpellingEvidence
 from leastwise.io.options import ReadOptions
 from leastwise.io.origins import CellBatch, Header, Projection
+from leastwise.literals import spelt_among
 from leastwise.notes import Kind, Notes
-from leastwise.numerics.literals import spelt_among
 
 
 class LearntSchema:

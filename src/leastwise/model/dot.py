@@ -97,10 +97,10 @@ class Dot:
                 self._left_out[name] = "with as many different values as names or ids have"
             elif self._search and levels > MOST_SEARCHED_LEVELS:
                 self._left_out[name] = f"with over {MOST_SEARCHED_LEVELS} levels (name it to search it)"
-        for name, values in self._whole_numbers(names).items():
-            if _numbers_rows(name, values):
+        for name, numbers in self._whole_numbers(names).items():
+            if _numbers_rows(name, numbers):
                 self._left_out[name] = "numbering the rows"
-            elif _names_an_id(name) and len(np.unique(values)) > 2:
+            elif _names_an_id(name) and len(np.unique(numbers)) > 2:
                 self._codes.append(name)
         return [name for name in names if name not in self._left_out]
 

@@ -24,6 +24,7 @@ from leastwise.design.model_matrix import RESPONSE, ModelMatrix
 from leastwise.design.rows import RowFilter, as_labels_of
 from leastwise.errors import DataError, LeastwiseError, check_choice, counted, listed, suggestion
 from leastwise.formula.syntax import Node
+from leastwise.literals import spelt_among
 from leastwise.model.covariance import Uncertainty
 from leastwise.model.extrapolation import COMBINATION, FittedRegion, Outlier
 from leastwise.model.fitted import Fitted
@@ -31,7 +32,6 @@ from leastwise.model.scales import is_undoable, smeared, undone
 from leastwise.model.unseen import averaged, nearest_determined
 from leastwise.numerics.arrays import Bools, Floats, Ints
 from leastwise.numerics.distributions import t_critical
-from leastwise.numerics.literals import spelt_among
 from leastwise.numerics.regression import Regression
 
 UNSEEN = ("error", "missing", "average")

@@ -50,7 +50,7 @@ def _table(fitted: Fitted, findings: Findings | None, held_out: bool) -> list[Bl
     terms: Ints = np.arange(len(labels))
     if abridged:
         terms = np.lexsort((-unique_shares(fitted), np.nan_to_num(p_values, nan=1)))
-    rows = [row(design.names[0], 0)] if first and not abridged else []
+    rows = [row(design.names[0], 0)] if first and not (abridged or design.absorbed) else []
     for term in terms[: _MOST_TERMS if abridged else None].tolist():
         own = regression.kept[design.owner[regression.kept] == term].tolist()
         if len(own) == 1:
@@ -70,7 +70,8 @@ def _table(fitted: Fitted, findings: Findings | None, held_out: bool) -> list[Bl
     others = f"Not shown: {counted(len(rest), 'more term')}" if len(rest) else "Not shown: large factors' levels"
     if findings and len(rest):
         others += f", of which {np.count_nonzero(p_values[rest] < 0.05)} have p < 0.05"
-    return [Grid(header, rows), Paragraph(f"{others}. tidy() and --json have every coefficient.")]
+    whole = "tidy()" if findings else "fit.coef"
+    return [Grid(header, rows), Paragraph(f"{others}. {whole} and --json have every coefficient.")]
 
 
 def _meaning(outcome: Outcome, findings: Findings) -> str:
@@ -102,8 +103,8 @@ def _overlap(outcome: Outcome, findings: Findings) -> str:
     if not (overall := glance(outcome.largest)["p_value"]) < 0.001:
         return ""
     return (
-        f"No term is a finding by itself. Together the candidates do explain the response (F test, p {p_value(overall)}), "
-        "but these rows cannot say which of them."
+        "No term is a finding by itself. Together the candidates do explain the response "
+        f"(F test, p {p_value(overall)}), but these rows cannot say which of them."
     )
 
 

@@ -151,7 +151,7 @@ class References:
             left[term] = np.log(np.maximum(1 - np.linalg.svd(directions @ basis, compute_uv=False) ** 2, 1e-300)).sum()
         if left.min() > np.log(_SLIGHT):
             # Those to blame stand in for one another, so go by their coefficients in explaining the term.
-            left = -np.log(np.maximum(np.bincount(owner, loads, self._terms), 1e-300))
+            left[owner] = -np.log(np.maximum(np.bincount(owner, loads), 1e-300))[owner]
         return int(np.argmax(left <= left.min() + 1e-6))
 
     @cached_property
