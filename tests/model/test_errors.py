@@ -210,3 +210,4 @@ def test_a_search_says_which_errors_its_tests_cannot_use():
         lw.step(lw.lm(MODEL, PANEL, vcov="HAC")).tests()
     with pytest.raises(lw.LeastwiseError, match="one cluster column"):
         lw.step(lw.lm(MODEL, PANEL, cluster=["firm", "year"])).tests()
+    assert "one cluster column" in str(lw.step(lw.lm(MODEL, PANEL, cluster=["firm", "year"])))

@@ -191,6 +191,12 @@ def test_format_1_opens_where_coding_and_level_names_have_changed():
     same_tables(saved.predict(birds), fresh.predict())
 
 
+def test_format_1_opens_where_accents_were_not_composed():
+    saved = lw.load(Path(__file__).parents[1] / "fixtures" / "decomposed_format_1.json")
+    predicted = saved.predict({"x": [1, 1, 1], "town": ["Cafe\u0301", "Bar", "\u00dcber"]})
+    assert predicted["fit"].to_list() == pytest.approx([-0.26819504548, 0.00893859763, -0.17472654435])
+
+
 def test_a_model_of_format_2_opens_whole():
     saved = lw.load(Path(__file__).parents[1] / "fixtures" / "model_format_2.json")
     fresh = lw.lm(saved.formula, "example:penguins", na_action="indicator")

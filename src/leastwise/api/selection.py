@@ -178,7 +178,7 @@ class Selection(Result):
         return f"<Selection {shortened(self.formula)}, from {self._outcome.problem.terms} terms>"
 
     def _blocks(self) -> list[Block]:
-        return selection_blocks(self._outcome, findings=self._by_rows.findings())
+        return selection_blocks(self._outcome, findings=self._by_rows.shown())
 
     @property
     def _recipe(self) -> Recipe:
@@ -348,7 +348,7 @@ class Selection(Result):
         'An exact best-subsets search by BIC'
         """
         checks = check_blocks(checks_table(self._outcome.fitted)) if diagnose else []
-        findings = self._after(Covariance.checked(None, cluster)).findings(level) if tests else None
+        findings = self._after(Covariance.checked(None, cluster)).shown(level) if tests else None
         return as_text(selection_blocks(self._outcome, trace, findings) + checks)
 
     def predict(
@@ -407,7 +407,7 @@ class Selection(Result):
         """
         from leastwise.report.pages import write_selection_report
 
-        write_selection_report(self._outcome, self._by_rows.findings(), *checks_and_plots(self._outcome.fitted), path)
+        write_selection_report(self._outcome, self._by_rows.shown(), *checks_and_plots(self._outcome.fitted), path)
 
     def save(self, path: PathLike) -> None:
         """Write the model that `predict` uses, for `load`.

@@ -1,6 +1,7 @@
 """Bringing a model saved in an earlier format up to the present one."""
 
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ def migrated(model: dict[str, Any], version: int) -> dict[str, Any]:
 
 def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
     """It left out incomplete rows, and kept neither the levels' counts, the variables' ranges nor their spelling."""
-    model = model | _with_singles_as_printed(model)
+    model = model | _with_levels_as_now_named(model)
     if not model["intercept"] and any(len(term) > 1 and model["levels"].keys() & term for term in model["terms"]):
         model["estimates"] = None  # such terms were not always coded as R codes them, so they are solved afresh
     counts = {name: _counts(model, name, levels) for name, levels in model["levels"].items()}
@@ -46,10 +47,13 @@ def _from_format_1(model: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _with_singles_as_printed(model: dict[str, Any]) -> dict[str, Any]:
-    """A level made from a 32-bit float was named by its value in 64 bits: 0.200000002980232 for 0.2."""
+def _with_levels_as_now_named(model: dict[str, Any]) -> dict[str, Any]:
+    """Accents were not composed, and a 32-bit float was named by its value in 64 bits: 0.200000002980232 for 0.2."""
+    taken = {level for levels in model["levels"].values() for level in levels}
 
     def printed(level: str) -> str:
+        if (composed := unicodedata.normalize("NFC", level)) not in taken:
+            return composed
         widened = re.fullmatch(r"-?\d+\.\d{10,}(e-\d+)?", level) and f"{float(np.float32(level)):.15g}" == level
         return f"{float(str(np.float32(level))):.15g}" if widened else level
 

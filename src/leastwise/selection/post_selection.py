@@ -123,6 +123,10 @@ class PostSelection:
         table = dict(zip(("estimate", "adjusted", "conf_low", "conf_high"), (estimates, *found), strict=True))
         return {"term": fitted.design.names[first:], **{name: values[first:].copy() for name, values in table.items()}}
 
+    def shown(self, level: float = 0.95) -> Findings | None:
+        """For a summary, which must not fail where two-way clusters allow no tests."""
+        return None if len(self._covariance.columns) == 2 and not self._outcome.held_out else self.findings(level)
+
     def findings(self, level: float = 0.95) -> Findings:
         tests, estimates = self.tests, self.tidy(level)
         scanned = self._term_regions if self._testable and not self._outcome.held_out else {}
