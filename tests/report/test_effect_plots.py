@@ -109,3 +109,10 @@ def test_bad_arguments_and_the_caution(birds):
     with pytest.raises(lw.LeastwiseError, match="Only the plot of effects"):
         fit.plot("acf", x="sex")
     assert any("too narrow" in text for text in texts(lw.step(fit).plot("effects", x="sex")))
+
+
+def test_slopes_in_large_units_are_drawn_per_a_round_step():
+    fit = lw.lm("flipper_length_mm ~ body_mass_g + sex", "example:penguins")
+    (axes,) = fit.plot("coefficients").axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["body_mass_g, per 1000", "sexmale"]
+    assert axes.lines[-1].get_xdata() == pytest.approx([1000 * fit.coef["body_mass_g"], fit.coef["sexmale"]])

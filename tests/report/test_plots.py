@@ -203,4 +203,6 @@ def test_of_many_coefficients_those_of_greatest_t_are_drawn():
     fit = lw.lm("y ~ .", {"y": y} | {f"x{place}": (1 + place) * column for place, column in enumerate(x)})
     table = fit.tidy()[1:]
     strongest = table.filter(table["statistic"].abs().rank(descending=True) <= 30)
-    close(fit.plot("coefficients").axes[0].lines[-1].get_xdata(), strongest["estimate"])
+    (axes,) = fit.plot("coefficients").axes
+    steps = [float(label.get_text().partition(", per ")[2] or 1) for label in axes.get_yticklabels()]
+    close(axes.lines[-1].get_xdata() / steps, strongest["estimate"])

@@ -74,7 +74,7 @@ def test_a_report_in_a_browser(odd_fit, tmp_path):
         page.on("request", lambda request: requests.append(request.url))
         page.goto(path.as_uri())
         assert page.locator("table").count() >= 3
-        assert page.get_by_text("g<i id=x>a</i>").count() == 1
+        assert page.get_by_role("cell", name="<i id=x>a</i>").count() == 1
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 7
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
         assert complaints == []

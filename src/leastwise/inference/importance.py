@@ -15,6 +15,22 @@ def unique_shares(fitted: Fitted) -> Floats:
     return shares
 
 
+def round_step(sd: float) -> float:
+    """A power of ten that is not large beside a column's spread."""
+    return float(10 ** np.floor(np.log10(2 * sd)))
+
+
+def slope_steps(fitted: Fitted) -> dict[str, float]:
+    """A round change in each column with a slope of its own, so that slopes in any units can share an axis."""
+    system, design = fitted.regression.system, fitted.design
+    x, weight = system.matrix[:, :-1], float(system.n)
+    if system.intercept:
+        weight = float(system.lengths[0] ** 2)
+        x = x - np.outer(x[:, 0], x[:, 0] @ x / weight)
+    sds = np.sqrt(squares(x) / weight)
+    return {design.names[column]: round_step(sds[column]) for column in fitted.regression.kept if design.slopes[column]}
+
+
 def strongest_coefficients(fitted: Fitted, most: int) -> Ints:
     """Among the estimable coefficients, the places of those with the greatest t, in order. Never the intercept."""
     regression, first = fitted.regression, int(fitted.formula.intercept)

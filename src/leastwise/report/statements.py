@@ -12,6 +12,7 @@ from leastwise.errors import LeastwiseError, counted, listed
 from leastwise.formula.syntax import Node
 from leastwise.formula.terms import Term
 from leastwise.inference.coefficients import wald_p_value
+from leastwise.inference.importance import round_step
 from leastwise.inference.marginal_means import as_percent
 from leastwise.inference.predictors import Predictor
 from leastwise.inference.reference_grid import Margin, ReferenceGrid
@@ -228,5 +229,5 @@ def _step(predictor: Predictor) -> tuple[float, str]:
         period = next((word for word, length in _PERIODS.items() if length <= 2 * sd * SECONDS[kind]), "second")
         words = f"for each {period} later in {name}" if kind in MOMENTS else f"for each {period} more of {name}"
         return _PERIODS[period] / SECONDS[kind], words
-    step = 10 ** np.floor(np.log10(2 * sd))
+    step = round_step(sd)
     return step, f"for each rise of {step:.10g} in {name}"

@@ -108,7 +108,7 @@ def level_ticks(axes: Axes, which: str, levels: Sequence[str], most: int = 14, s
     axis, few = axes.xaxis if which == "x" else axes.yaxis, len(levels) <= _MOST_TICKS
     labels = [fitting(level, most) for level in levels] if few else []
     slant: dict[str, Any] = (
-        {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+        {"rotation": 35 if len(labels) <= 9 else 75, "ha": "right", "rotation_mode": "anchor"}
         if which == "x" and len("".join(labels)) > most
         else {}
     )

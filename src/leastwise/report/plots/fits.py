@@ -10,7 +10,7 @@ from leastwise.data.tables import Columns
 from leastwise.diagnostics.binned_scatter import BinnedScatter
 from leastwise.diagnostics.plot_data import MOST_PANELS, PlotData
 from leastwise.inference.coefficients import coefficient_table
-from leastwise.inference.importance import strongest_coefficients
+from leastwise.inference.importance import slope_steps, strongest_coefficients
 from leastwise.model.fitted import Fitted
 from leastwise.report.fits import some_rows
 from leastwise.report.plots import canvas
@@ -147,7 +147,16 @@ def _coefficients(data: PlotData, ax: Axes | None) -> Figure:
     title = "Estimates and 95% intervals" + ("" if fitted.covariance.is_classical else f" ({fitted.covariance})")
     if first + len(shown["term"]) < len(kept):
         title += f": the {len(shown['term'])} with the greatest t"
-    return interval_figure(shown, "estimate", fitted, title, ax)[0]
+    return interval_figure(per_step(shown, fitted), "estimate", fitted, title, ax)[0]
+
+
+def per_step(table: Columns, fitted: Fitted) -> Columns:
+    """Per unit, the slope of a column in large units would look like no effect."""
+    known = slope_steps(fitted)
+    steps = np.array([known.get(term, 1.0) for term in table["term"]])
+    terms = [term if step == 1 else f"{term}, per {step:g}" for term, step in zip(table["term"], steps, strict=True)]
+    sizes = table.keys() & {"estimate", "adjusted", "conf_low", "conf_high"}
+    return {"term": terms} | {name: table[name] * steps for name in sizes}
 
 
 def interval_figure(
@@ -160,7 +169,9 @@ def interval_figure(
     axes.hlines(range(count), table["conf_low"], table["conf_high"], color=BLUE)
     axes.plot(table[middle], range(count), "o", color=BLUE, markersize=5, label=middle)
     canvas.row_ticks(axes, table["term"])
-    canvas.name(axes, f"Change in {canvas.fitting(fitted.formula.response.text, 24)} for one unit", title=title)
+    canvas.name(
+        axes, f"Change in {canvas.fitting(fitted.formula.response.text, 24)}, per unit unless stated", title=title
+    )
     return figure, axes
 
 

@@ -46,7 +46,8 @@ def findings_figure(outcome: Outcome, findings: Findings, ax: Axes | None = None
     order = np.argsort(-strengths, kind="stable")[: min(fits.MOST_COEFFICIENTS, np.count_nonzero(strengths >= 0))]
     title = f"{percent(findings.level)} intervals that allow for the search"
     title += f": the {len(order)} clearest" if len(order) < np.count_nonzero(strengths >= 0) else ""
-    figure, axes = fits.interval_figure(shown := some_rows(table, np.sort(order)), "adjusted", fitted, title, ax)
+    shown = fits.per_step(some_rows(table, np.sort(order)), fitted)
+    figure, axes = fits.interval_figure(shown, "adjusted", fitted, title, ax)
     if axes and not outcome.held_out:
         axes.plot(shown["estimate"], range(len(order)), "x", color=ORANGE, markersize=5, label="in the chosen model")
         figure.legend(fontsize=8, frameon=False, ncols=2, loc="outside lower right")
