@@ -1,8 +1,8 @@
 """Share a search among threads so that their number, and their timing, cannot change its course.
 
 The open nodes lie in lanes, whose number depends only on the work done. In a round, each lane does a fixed
-amount of work against its own copy of the board. Between rounds the copies are merged in order, and idle
-lanes take nodes from the others.
+amount of work against its own copy of the best models so far. Between rounds the copies are merged in
+order, and idle lanes take nodes from the others.
 """
 
 import time
