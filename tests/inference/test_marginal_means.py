@@ -142,3 +142,9 @@ def test_a_model_saved_without_its_means_says_so(tmp_path):
 def test_bad_arguments(call, words):
     with pytest.raises(lw.LeastwiseError, match=words):
         call(lw.lm("y ~ g + log(x)", DATA))
+
+
+def test_two_contrasts_are_already_adjusted():
+    fit = lw.lm("body_mass_g ~ species", "example:penguins")
+    plain, adjusted = (fit.contrasts("species", against="Gentoo", adjust=how) for how in ("none", "bonferroni"))
+    np.testing.assert_allclose(adjusted["p_value"], 2 * plain["p_value"])

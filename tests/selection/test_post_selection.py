@@ -255,3 +255,11 @@ def test_every_output_has_the_same_interval(tmp_path):
     close(chosen.plot("coefficients").axes[0].collections[0].get_segments()[0][0, 0], low)
     printed = CliRunner().invoke(main, ["select", str(path), "y ~ .", "--json", "--cluster", "site", "--level", "0.9"])
     assert json.loads(printed.output)["coefficients"] == chosen.tidy(0.9, "site").to_dicts()
+
+
+def test_a_product_far_from_zero_is_no_twin_of_other_terms():
+    data = made()
+    data["x0"], data["x1"] = data["x0"] + 50, data["x1"] + 50
+    data["near"] = data["x0"] + 0.5 * data["x3"]
+    chosen = lw.step("y ~ x0 * x1 + near", data, keep=["x0:x1"])
+    assert by_term(chosen.tests())["x0:x1"]["twins"] == []

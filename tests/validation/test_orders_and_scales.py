@@ -80,3 +80,14 @@ def test_absorbed_factors_are_refused_and_not_dropped(table):
     ):
         with pytest.raises(lw.LeastwiseError, match="absorb"):
             call()
+
+
+def test_two_responses_do_not_compare():
+    with pytest.raises(lw.LeastwiseError, match="different responses"):
+        lw.cross_validate(["body_mass_g ~ sex", "log(body_mass_g) ~ sex"], "example:penguins")
+
+
+def test_a_negated_response_is_undone():
+    plain, negated = (lw.lm(f"{y} ~ sex", "example:penguins") for y in ("body_mass_g", "I(-body_mass_g)"))
+    new = {"sex": ["male", "female"]}
+    np.testing.assert_allclose(negated.predict(new, original_scale=True)["fit"], plain.predict(new)["fit"])
