@@ -24,9 +24,10 @@ Range = tuple[Any, Any]  # a numeric variable's least and greatest values; for a
 
 
 def range_of(values: Floats) -> Range:
-    if values.ndim > 1:
-        return values.min(axis=1), values.max(axis=1)
-    return values[values.argmin()], values[values.argmax()]  # quicker than min and max
+    # argmin starts faster than min, but copies a read-only array, as a frame's columns are.
+    if values.ndim > 1 or len(values) > 2000:
+        return values.min(axis=-1), values.max(axis=-1)
+    return values[values.argmin()], values[values.argmax()]
 
 
 @dataclass(frozen=True)
