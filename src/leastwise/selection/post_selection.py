@@ -76,7 +76,7 @@ class PostSelection:
         self._model = outcome.largest if self.in_largest else outcome.fitted
         self._places = self._chosen if self.in_largest else np.arange(len(self._chosen))
         regression = self._model.regression
-        self._testable = regression.df_residual > 0 and not regression.is_perfect
+        self._adjustable = not outcome.held_out and regression.df_residual > 0 and not regression.is_perfect
 
     @cached_property
     def tests(self) -> Columns:
@@ -88,7 +88,7 @@ class PostSelection:
         )
         if self._outcome.held_out:
             conditional = adjusted = naive if self._covariance.is_classical else self._held_out_log_p(terms)
-        elif self._testable:
+        elif self._adjustable:
             twins = [self.twins[self._chosen_labels[term]] for term in terms]
             for row, term in enumerate(terms):
                 if (line := self._term_lines[term]) is None:
@@ -114,7 +114,7 @@ class PostSelection:
         if self._outcome.held_out:
             table = coefficient_table(fitted, self._covariance.of(fitted), level)
             found[:] = estimates, table["conf_low"], table["conf_high"]
-        elif self._testable:
+        elif self._adjustable:
             for column, (error, statistic, region) in self._coefficients.items():
                 below, above = statistic.interval(region, level)
                 shifts = np.array([np.clip(statistic.median_shift(region), -below, above), -below, above])
@@ -129,7 +129,7 @@ class PostSelection:
 
     def findings(self, level: float = 0.95) -> Findings:
         tests, estimates = self.tests, self.tidy(level)
-        scanned = self._term_regions if self._testable and not self._outcome.held_out else {}
+        scanned = self._term_regions if self._adjustable else {}
         unscanned = any(
             not (region or (line := self._term_lines[term]) is None or line.strong) for term, region in scanned.items()
         )
@@ -139,7 +139,7 @@ class PostSelection:
     def twins(self) -> dict[str, list[str]]:
         """For each chosen term."""
         labels = self._model.formula.labels
-        references = self._references[: len(self._chosen)] if self._testable and not self._outcome.held_out else []
+        references = self._references[: len(self._chosen)] if self._adjustable else []
         return {labels[each.term]: [labels[twin] for twin in each.twins] for each in references}
 
     @property
