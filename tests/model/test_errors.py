@@ -211,3 +211,5 @@ def test_a_search_says_which_errors_its_tests_cannot_use():
     with pytest.raises(lw.LeastwiseError, match="one cluster column"):
         lw.step(lw.lm(MODEL, PANEL, cluster=["firm", "year"])).tests()
     assert "one cluster column" in str(lw.step(lw.lm(MODEL, PANEL, cluster=["firm", "year"])))
+    held_out = lw.step(lw.lm(MODEL, PANEL, cluster=["firm", "year"]), holdout=0.5)
+    assert "one cluster column" not in held_out.summary(tests=False)

@@ -28,7 +28,7 @@ def chosen_blocks(outcome: Outcome, findings: Findings | None) -> list[Block]:
             Paragraph(_overlap(outcome, findings)),
             Paragraph(_twins(findings)),
         ]
-    elif len(ways := outcome.largest.covariance.columns) == 2:
+    elif not outcome.held_out and len(ways := outcome.largest.covariance.columns) == 2:
         blocks.append(Paragraph(f"Tests after a search take one cluster column, such as cluster={ways[0]!r}."))
     return blocks
 
