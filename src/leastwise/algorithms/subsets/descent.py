@@ -52,7 +52,7 @@ def descend(
         if level == 0 or term >= 0:
             push(nodes, level)
             level += 1
-            work += nodes.counts[level, COLUMNS] ** 2 // 16
+            work += nodes.counts[level, COLUMNS] * nodes.counts[level, COLUMNS] // 16
             if term >= 0:
                 decide(nodes.statuses[level], packed.needs, term, IN)
         status, counts, values = nodes.statuses[level], nodes.counts[level], nodes.values[level]

@@ -44,7 +44,7 @@ def gather(packed: PackedProblem, qr: GramSchmidt, status: Ints) -> tuple[int, i
         for column in range(len(packed.owner)):
             if status[packed.owner[column]] == wanted:
                 copy_row(packed.columns, column, qr.residuals, end, packed.rows)
-                clear_row(qr.loads, end, qr.loads.shape[1])
+                clear_row(qr.loads, end, len(qr.loads[0]))
                 qr.columns[end] = column
                 end += 1
     return fixed, end
@@ -88,10 +88,10 @@ def take(packed: PackedProblem, qr: GramSchmidt, row: int, end: int, rank: int) 
 @kernel
 def regress(qr: GramSchmidt, responses: Floats, which: int, first: int, rank: int) -> float:
     """Project the pivots from `first` out of a response, which is loaded anew if that is 0. Returns the RSS."""
-    residuals, last, rows = qr.residuals, len(qr.columns), responses.shape[1]
+    residuals, last, rows = qr.residuals, len(qr.columns), len(responses[0])
     if first == 0:
         copy_row(responses, which, residuals, last, rows)
-        clear_row(qr.loads, last, qr.loads.shape[1])
+        clear_row(qr.loads, last, len(qr.loads[0]))
     for at in range(first, rank):
         row = qr.pivots[at]
         share = dot(residuals, row, residuals, last, rows) / qr.lengths[row]

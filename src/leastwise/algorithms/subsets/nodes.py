@@ -19,6 +19,7 @@ from leastwise.algorithms.subsets.simd import (
     clear_row,
     copy_row,
     dot,
+    head,
     inline,
     kernel,
     load,
@@ -108,7 +109,7 @@ def build(packed: PackedProblem, qr: GramSchmidt, nodes: Nodes, fixed: int, rank
 def add_alias(packed: PackedProblem, qr: GramSchmidt, nodes: Nodes, row: int, fixed: int, rank: int) -> bool:
     """Record a row that the pivots explain. False if there is no room, or rounding could decide which it uses."""
     alias, noise = nodes.counts[0, ALIASES], noise_of(packed, qr, row, rank)
-    if alias == nodes.holders.shape[1]:
+    if alias == len(nodes.holders[0]):
         return False
     for j in range(rank - fixed):
         load = cell(qr.loads, row, fixed + j)
@@ -125,7 +126,7 @@ def add_alias(packed: PackedProblem, qr: GramSchmidt, nodes: Nodes, row: int, fi
 def separate(nodes: Nodes, rank: int) -> None:
     """Compute the first fast node's H. Any basis for a term will do, and a diagonal block gives the tightest bounds."""
     inverse, vectors, owners, duals = nodes.inverses[0], nodes.vectors[0], nodes.owners[0], nodes.duals
-    m, holders = nodes.counts[0, COLUMNS], nodes.holders[0, : nodes.counts[0, ALIASES]]
+    m, holders = nodes.counts[0, COLUMNS], head(nodes.holders[0], nodes.counts[0, ALIASES])
     nodes.counts[0, ALIASES] = shield(vectors, owners, m, nodes.aliases[0], holders, nodes.statuses[0])
     for j in range(m):
         for k in range(j):
@@ -200,7 +201,7 @@ def settle(nodes: Nodes, level: int) -> tuple[bool, int]:
     inverse, vectors, owners = nodes.inverses[level], nodes.vectors[level], nodes.owners[level]
     counts, status = nodes.counts[level], nodes.statuses[level]
     m, dropped, work = counts[COLUMNS], False, 0
-    aliases, holders = nodes.aliases[level], nodes.holders[level, : counts[ALIASES]]
+    aliases, holders = nodes.aliases[level], head(nodes.holders[level], counts[ALIASES])
     if len(holders):
         growth, work = exchange(inverse, vectors, owners, m, aliases, holders, status, nodes.values[level, FAINT])
         nodes.values[level, ERROR] *= growth

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from leastwise.numerics.arrays import Floats
+from leastwise.numerics.arrays import Floats, Ints
 
 PACK = 8
 KERNELS: list[tuple[Callable[..., Any], bool]] = []
@@ -18,7 +18,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def kernel(function: _Function) -> _Function:
-    """Mark a function as one that can be compiled. It must not allocate."""
+    """Mark a function as one that can be compiled. It must not allocate, slice or use a negative index."""
     KERNELS.append((function, False))
     return function
 
@@ -49,6 +49,10 @@ def store(matrix: Floats, row: int, start: int, pack: Floats) -> None:
 def cell(matrix: Floats, row: int, column: int) -> float:
     """matrix[row, column], without the cost of allowing for negative indices."""
     return matrix.item(row, column)
+
+
+def head(row: Ints, count: int) -> Ints:
+    return row[:count]
 
 
 def zeros() -> Floats:

@@ -173,7 +173,8 @@ def bulkiest(packed: PackedProblem, nodes: Nodes, status: Ints, columns: int, fi
             return term
         nodes.widths[term] = 0
     widest, width = PRUNED, 1
-    for term in packed.owner:
+    for column in range(len(packed.owner)):
+        term = packed.owner[column]
         nodes.widths[term] += 1
         if status[term] == FREE and nodes.widths[term] > width:
             widest, width = term, nodes.widths[term]
