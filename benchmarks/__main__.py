@@ -6,7 +6,7 @@ import platform
 import subprocess
 import sys
 
-from benchmarks import discovery, errors, honesty, scale, shrinkage, speed, subsets, sweep
+from benchmarks import discovery, errors, honesty, paths, scale, shrinkage, speed, subsets, sweep
 from benchmarks.harness import header
 
 SUITES = {
@@ -16,6 +16,7 @@ SUITES = {
     "errors": errors.WORKLOADS,
     "shrinkage": shrinkage.WORKLOADS,
     "sweep": sweep.WORKLOADS,
+    "paths": paths.WORKLOADS,
     "scale": scale.WORKLOADS,
     "honesty": honesty.WORKLOADS,
     "discovery": discovery.WORKLOADS,

@@ -33,7 +33,7 @@ INHERITED, VECTORS = 5, 10
 SHIELDED = 1e40  # U_j / H_jj for a column that may cost nothing to drop: see aliases
 _TINY = 1e-100  # keeps the padding from dividing by zero
 # These affect only speed. Pivots are larger than looks best, because small ones also swell the later columns.
-_CAUTION, _PEAK, _DAMPING = 3.0, 0.65, 0.65
+_CAUTION, _PEAK, _DAMPING = 3.8, 0.65, 0.65
 
 
 @inline
@@ -41,13 +41,16 @@ def fit_ceiling(inverse: Floats, vectors: Floats, m: int, price: float, scratch:
     """Find U, by an LDL' factorisation of U - H that chooses each pivot as it goes and so cannot fail.
 
     A larger pivot raises this column's U and lowers the later ones'. The choice balances the two, with most
-    weight on the columns whose cost is near the price, since only they are in doubt.
+    weight on the columns in doubt: those whose cost is near the price, and above all those that z drops by half.
     """
     for at in range(0, m, PACK):
         ratio = load(vectors, COST, at) / price
         doubt = least(ratio, 1.0 / (ratio + _TINY))
         scales = load(vectors, DIAGONAL, at) * (load(vectors, SHIELD, at) + 1.0)
-        store(vectors, WEIGHT, at, (doubt * (doubt + 0.15) + 0.002) / (scales + _TINY))
+        z = load(vectors, DUAL, at)
+        gone = least(root(z * z * load(vectors, CEILING, at) / (load(vectors, OWN_COST, at) + _TINY)), 1.0)
+        weight = doubt * (doubt * (1.0 + gone * (1.0 - gone) * 3.5) + 0.06) + 0.003
+        store(vectors, WEIGHT, at, weight / (scales + _TINY))
     for j in range(m):
         mass = zeros()
         start = j - j % PACK
@@ -97,6 +100,26 @@ def sum_capped(vectors: Floats, m: int, price: float) -> float:
     for at in range(0, m, PACK):
         capped = capped + least(load(vectors, COST, at), price)
     return total(capped)
+
+
+@inline
+def weigh_costs(vectors: Floats, m: int, price: float) -> None:
+    """Fill the row of weights for `entanglement`."""
+    for at in range(0, m, PACK):
+        store(vectors, WEIGHT, at, least(load(vectors, COST, at), price) / (load(vectors, DIAGONAL, at) + _TINY))
+
+
+@inline
+def entanglement(inverse: Floats, vectors: Floats, m: int, j: int) -> float:
+    """The other columns' capped costs, each times the squared correlation of its estimate with column j's.
+
+    Such correlation is what holds U above H, so the bounds on those costs rise once j is decided.
+    """
+    sums = zeros()
+    for at in range(0, m, PACK):
+        row = load(inverse, j, at)
+        sums = sums + row * row * load(vectors, WEIGHT, at)
+    return total(sums) / cell(vectors, DIAGONAL, j) - cell(vectors, WEIGHT, j) * cell(vectors, DIAGONAL, j)
 
 
 @kernel

@@ -1,5 +1,7 @@
 """What the bounds say about a fast node: which sizes are still in play, which terms are forced, where to branch."""
 
+import math
+
 from leastwise.algorithms.subsets.bounds import (
     CEILING,
     COEFFICIENT,
@@ -8,12 +10,14 @@ from leastwise.algorithms.subsets.bounds import (
     DUAL,
     SHIELD,
     SUMS,
+    entanglement,
     fit_ceiling,
     improve_dual,
     pool,
     relax,
     sum_capped,
     sum_smallest,
+    weigh_costs,
 )
 from leastwise.algorithms.subsets.incumbents import UNLIMITED, Incumbents, admits
 from leastwise.algorithms.subsets.nodes import ALIASES, BASE, COLUMNS, FIXED, HIGH, LOW, PRICE, RSS, Nodes
@@ -23,7 +27,7 @@ from leastwise.numerics.arrays import Floats, Ints
 
 PRUNED, FORCED = -1, -2
 # Steps on the dual under the parent's ceiling, which often suffice, and in all.
-_STEPS_BEFORE_CEILING, _STEPS = 2, 4
+_STEPS_BEFORE_CEILING, _STEPS = 2, 5
 
 
 @inline
@@ -51,7 +55,7 @@ def examine(packed: PackedProblem, incumbents: Incumbents, nodes: Nodes, level: 
     offset, effort = tighten(packed, incumbents, nodes, level, trust, room)
     if counts[LOW] > counts[HIGH]:
         return PRUNED, work + effort
-    work += effort + 30 + m * (m + 68) // 10
+    work += effort + 30 + m * (m + 80) // 7
     return choose(packed, incumbents, nodes, level, trust, room, offset), work
 
 
@@ -131,7 +135,8 @@ def choose(
     if counts[HIGH] < 0:
         return PRUNED
 
-    branch, strongest, forced = PRUNED, -UNLIMITED, False
+    branch, strongest, forced, price = PRUNED, -UNLIMITED, False, nodes.values[level, PRICE]
+    weigh_costs(vectors, m, price)
     for j in range(m):
         term, cost = owners[j], cell(vectors, COST, j)
         if status[term] != FREE:
@@ -141,10 +146,15 @@ def choose(
         if needed or cost < drop_below:
             decide(status, packed.needs, term, IN if needed else OUT)
             forced = True
+        if forced:
+            continue
         # Branch on a term that is costly to drop, and that the relaxation does not drop already.
-        strength = rise + 3 * cost - 2.4 * cell(vectors, DUAL, j) ** 2 * cell(vectors, CEILING, j)
+        strength = rise + 3.5 * cost - 2.4 * cell(vectors, DUAL, j) ** 2 * cell(vectors, CEILING, j)
         if cell(vectors, SHIELD, j) != 0:  # the bound does not charge for it until it is decided
-            strength += 3 * nodes.values[level, PRICE]
+            strength += 3 * price
+        else:  # or on one that is tied to others, which its variance inflation also shows
+            strength += 4 * entanglement(nodes.inverses[level], vectors, m, j)
+            strength += 0.5 * min(cost, price) * math.log(max(cell(vectors, DIAGONAL, j), 1.0))
         if packed.widest > 1:
             strength *= nodes.widths[term]
         if rss + rise <= incumbents.floor:  # a perfect fit either way: follow the order that breaks ties
