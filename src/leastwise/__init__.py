@@ -5,18 +5,22 @@
 >>> chosen = lw.best_subsets("body_mass_g ~ .", "example:penguins", criterion="bic")
 """
 
-from leastwise.api.adjusted import Adjusted, adjust
-from leastwise.api.averaged import Averaged
-from leastwise.api.comparing import CrossValidation, anova, compare, cross_validate
-from leastwise.api.discovery import Discovery, discover
-from leastwise.api.exploration import Exploration, explore
-from leastwise.api.fit import Fit, lm
-from leastwise.api.loading import load
-from leastwise.api.paper import CoefficientTable, coefficient_table
-from leastwise.api.selection import Selection, best_subsets, step
-from leastwise.api.shrunk import Shrunk, lasso, ridge
-from leastwise.errors import DataError, FormulaError, LeastwiseError
-from leastwise.io import example, read
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from leastwise.api.adjusted import Adjusted, adjust
+    from leastwise.api.averaged import Averaged
+    from leastwise.api.comparing import CrossValidation, anova, compare, cross_validate
+    from leastwise.api.discovery import Discovery, discover
+    from leastwise.api.exploration import Exploration, explore
+    from leastwise.api.fit import Fit, lm
+    from leastwise.api.loading import load
+    from leastwise.api.paper import CoefficientTable, coefficient_table
+    from leastwise.api.selection import Selection, best_subsets, step
+    from leastwise.api.shrunk import Shrunk, lasso, ridge
+    from leastwise.errors import DataError, FormulaError, LeastwiseError
+    from leastwise.io import example, read
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,3 +52,32 @@ __all__ = [
     "ridge",
     "step",
 ]
+
+# Each part is imported at its first use, so that a fit does not wait for the searches.
+_HOMES = {
+    "api.adjusted": ("Adjusted", "adjust"),
+    "api.averaged": ("Averaged",),
+    "api.comparing": ("CrossValidation", "anova", "compare", "cross_validate"),
+    "api.discovery": ("Discovery", "discover"),
+    "api.exploration": ("Exploration", "explore"),
+    "api.fit": ("Fit", "lm"),
+    "api.loading": ("load",),
+    "api.paper": ("CoefficientTable", "coefficient_table"),
+    "api.selection": ("Selection", "best_subsets", "step"),
+    "api.shrunk": ("Shrunk", "lasso", "ridge"),
+    "errors": ("DataError", "FormulaError", "LeastwiseError"),
+    "io": ("example", "read"),
+}
+
+if not TYPE_CHECKING:  # or a checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = found = getattr(import_module(f"{__name__}.{home}"), name)
+                return found
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

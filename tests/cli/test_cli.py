@@ -92,7 +92,7 @@ def test_bad_input_and_bad_usage():
 
 
 def test_help_version_and_completion():
-    assert all("Example:" in run(command, "--help") for command in main.commands)
+    assert all("Example:" in run(command, "--help") for command in main.list_commands(None))
     assert lw.__version__ in run("--version")
     typed = {"_LEASTWISE_COMPLETE": "bash_complete", "COMP_WORDS": "leastwise sel", "COMP_CWORD": "1"}
     assert "select" in run(env=typed, prog_name="leastwise")

@@ -1,26 +1,42 @@
 """The program, and the list of its commands."""
 
+from importlib import import_module
+
 import click
 
 import leastwise as lw
-from leastwise.cli import comparing, exploring, fitting, predicting, searching
-from leastwise.cli.running import Commands
+
+_HOMES = {
+    "explore": "exploring",
+    "fit": "fitting",
+    "effects": "fitting",
+    "select": "searching",
+    "compare": "comparing",
+    "table": "comparing",
+    "adjust": "fitting",
+    "predict": "predicting",
+    "report": "searching",
+}
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_HOMES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _HOMES:
+            self.add_command(getattr(import_module(f"leastwise.cli.{_HOMES[cmd_name]}"), cmd_name))
+        else:  # click suggests the nearest of those that it has
+            for name in _HOMES:
+                self.get_command(ctx, name)
+        return super().get_command(ctx, cmd_name)
 
 
 @click.group(
-    cls=Commands,
+    cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
-    commands=[
-        exploring.explore,
-        fitting.fit,
-        fitting.effects,
-        searching.select,
-        comparing.compare,
-        comparing.table,
-        fitting.adjust,
-        predicting.predict,
-        searching.report,
-    ],
 )
 @click.version_option(lw.__version__, prog_name="leastwise")
 def main() -> None:

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 import warnings
+from functools import partial
 from typing import Any
 
 import click
@@ -16,11 +17,6 @@ from leastwise.report.blocks import printable
 from leastwise.report.text import wrapped
 
 _OUTPUTS = {"diagnose", "as_json", "save", "plot", "kind", "trace", "output"}
-
-
-class Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
 
 
 class Command(click.Command):
@@ -62,13 +58,16 @@ def _user_of(ctx: click.Context) -> ShellUser:
             into.append((_name_of((option.secondary_opts if not value else []) or option.opts), None))
         else:
             into += [(name, str(each)) for each in (value if option.multiple else [value])]
-    commands = getattr(ctx.find_root().command, "commands", {})
-    known = {
-        name: [_name_of([flag]) for option in command.params for flag in (*option.opts, *option.secondary_opts)]
-        for name, command in commands.items()
-    }
     own = others if ctx.command.name == "select" else []
-    return ShellUser(ctx.params["data"], ctx.params.get("formula") or "", carried, own, known)
+    return ShellUser(ctx.params["data"], ctx.params.get("formula") or "", carried, own, partial(_takes, ctx))
+
+
+def _takes(ctx: click.Context, name: str, command: str | None) -> bool:
+    """Whether a command has an option of this name; or for None, whether any has."""
+    group: Any = ctx.find_root().command
+    names = [command] if command else [ctx.command.name, *group.list_commands(ctx)]
+    options = (option for each in names for option in group.get_command(ctx, each).params)
+    return any(_name_of([flag]) == name for option in options for flag in (*option.opts, *option.secondary_opts))
 
 
 def _name_of(flags: list[str]) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -49,14 +49,14 @@ class ShellUser(Audience):
     formula: str
     options: Sequence[tuple[str, str | None]]  # those typed that say how to read, which rows to use and which errors
     search: Sequence[tuple[str, str | None]]  # those that say how to search
-    known: Mapping[str, Sequence[str]]  # each command's options
+    takes: Callable[[str, str | None], bool]  # whether an option is one of a command's, or of any command's
 
     def advise(self, words: str, *steps: Step) -> str:
         return "\n".join([f"{words}:", *map(self._command, steps), ""])
 
     def _command(self, step: Step) -> str:
         replaced = {*step.options, *["vcov"] * ("cluster" in step.options)} - {"omit_row"}
-        kept = [(name, value) for name, value in self.options if name in self.known[step.command]]
+        kept = [(name, value) for name, value in self.options if self.takes(name, step.command)]
         kept += self.search if step.command == "select" and "method" not in step.options else []
         words = ["leastwise", step.command, self.data, step.formula or self.formula]
         added = dict(step.options)
@@ -74,7 +74,7 @@ class ShellUser(Audience):
     def respelt(self, message: str) -> str:
         def as_option(match: re.Match[str]) -> str:
             name, value = match[1], next(filter(None, match.groups()[1:]), "")
-            if not any(name in options for options in self.known.values()):
+            if not self.takes(name, None):
                 return match[0]
             return _flag(name) if value in ("", "True") else f"{_flag(name)} {_typed(value)}"
 

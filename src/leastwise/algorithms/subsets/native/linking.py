@@ -32,7 +32,7 @@ _PASSES = (
 )
 
 
-class _Unoptimised(codegen.JITCodeLibrary):
+class _Unoptimised(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self.codegen._data_layout
 
@@ -58,7 +58,7 @@ class _Program(_Unoptimised):
         builder.getModulePassManager().run(self._final_module, builder)
 
 
-class _Pipeline(compiler.CompilerBase):
+class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         manager = compiler_machinery.PassManager("kernels")
         for each in _PASSES:

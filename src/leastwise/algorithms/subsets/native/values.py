@@ -20,17 +20,17 @@ _VECTOR = ir.VectorType(ir.DoubleType(), PACK)
 _LANE = ir.IntType(32)
 
 
-class _Pack(types.Type):
+class _Pack(types.Type):  # type: ignore[misc]
     pass
 
 
-class _Block(types.Type):
+class _Block(types.Type):  # type: ignore[misc]
     def __init__(self, cell: Any, ndim: int) -> None:
         super().__init__(f"Block({cell}, {ndim})")
         self.cell, self.ndim = cell, ndim
 
 
-class _Record(types.Type):
+class _Record(types.Type):  # type: ignore[misc]
     def __init__(self, name: str, fields: dict[str, Any]) -> None:
         super().__init__(name)
         self.fields = fields
@@ -47,7 +47,7 @@ register_model(_Block)(
 )
 
 
-@register_model(_Record)
+@register_model(_Record)  # type: ignore[untyped-decorator]
 def _record_model(manager: Any, kind: Any) -> Any:
     members = [manager.lookup(field).get_value_type() for field in kind.fields.values()]
     return models.PrimitiveModel(manager, kind, ir.LiteralStructType(members).as_pointer())
@@ -78,7 +78,7 @@ def inner_value(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 def declare(function: Any, result: Callable[..., Any]) -> None:
     """Give calls of `function` the type result(*argument types), unless that is None."""
 
-    class Template(templates.AbstractTemplate):
+    class Template(templates.AbstractTemplate):  # type: ignore[misc]
         key = function
 
         def generic(self, kinds: Sequence[Any], keywords: Any) -> Any:
@@ -103,14 +103,14 @@ def _define(function: Any, result: Any, emit: Callable[..., Any], *operands: Seq
 
 
 @templates.infer_getattr
-class _Fields(templates.AttributeTemplate):
+class _Fields(templates.AttributeTemplate):  # type: ignore[misc]
     key = _Record
 
     def generic_resolve(self, kind: Any, name: str) -> Any:
         return kind.fields.get(name)
 
 
-@lower_getattr_generic(_Record)
+@lower_getattr_generic(_Record)  # type: ignore[untyped-decorator]
 def _field(context: Any, builder: Any, kind: Any, record: Any, name: str) -> Any:
     return builder.load(cgutils.gep_inbounds(builder, record, 0, list(kind.fields).index(name)))
 
@@ -135,7 +135,7 @@ def _item_type(block: Any, index: Any) -> Any:
     return _Block(block.cell, left) if left else types.intp if isinstance(block.cell, types.Integer) else block.cell
 
 
-@lower_builtin(operator.getitem, _Block, types.Any)
+@lower_builtin(operator.getitem, _Block, types.Any)  # type: ignore[untyped-decorator]
 def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     block, place = values[0], _place(builder, values[1])
     address = _address(builder, block, *place)
@@ -146,7 +146,7 @@ def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.cast(builder, builder.load(address), signature.args[0].cell, signature.return_type)
 
 
-@lower_builtin(operator.setitem, _Block, types.Any, types.Any)
+@lower_builtin(operator.setitem, _Block, types.Any, types.Any)  # type: ignore[untyped-decorator]
 def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     value = context.cast(builder, values[2], signature.args[2], signature.args[0].cell)
     builder.store(value, _address(builder, values[0], *_place(builder, values[1])))
