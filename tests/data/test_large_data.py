@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import json
 import os
 from pathlib import Path
@@ -14,6 +15,7 @@ from helpers import close, same_tables
 import leastwise as lw
 from leastwise.cli import main
 from leastwise.data.streams import LazySource
+from leastwise.io import FileTable, open_table
 
 MODEL = "y ~ scale(x) * g + z"
 
@@ -143,6 +145,63 @@ def test_workers_read_their_files_alike(client, tmp_path, monkeypatch, formula, 
         for more in ([], ["--scheduler", client.scheduler.address])
     )
     same_tables(pl.DataFrame(there), pl.DataFrame(here))
+
+
+def on_cluster_and_off(client, *words):
+    return [
+        CliRunner().invoke(main, [*map(str, words), *more]) for more in (["--scheduler", client.scheduler.address], [])
+    ]
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    """Gives the number of tasks in each pass."""
+    monkeypatch.setattr("leastwise.io.table.SMALL_BYTES", 0)
+    monkeypatch.setattr("leastwise.io.table._LEAST_PART_BYTES", 1)
+    counts, openers = [], FileTable.openers
+    monkeypatch.setattr(FileTable, "openers", lambda *given: counts.append(len(found := openers(*given))) or found)
+    return counts
+
+
+@pytest.mark.parametrize("name", ["one.csv", "one.parquet"])
+def test_one_file_is_shared_among_the_workers(client, table, tmp_path, small_parts, name):
+    client.wait_for_workers(2)
+    if name.endswith("csv"):
+        (tmp_path / name).write_text(f"A title\n\n{table.write_csv(separator=';')}\nSource: a survey\n")
+    else:
+        table.write_parquet(tmp_path / name, row_group_size=70)
+    runs = on_cluster_and_off(client, "select", tmp_path / name, "y ~ x + z + g", "--holdout", 0.3, "--json")
+    there, here = (json.loads(run.stdout) for run in runs)
+    same_tables(pl.DataFrame(there["models"]), pl.DataFrame(here["models"]))
+    assert there["notes"] == here["notes"]
+    assert set(small_parts) == {4}
+
+
+def test_a_cut_within_a_quoted_cell_is_noticed(client, table, tmp_path, small_parts):
+    table.select("y", "x", remark=pl.lit("1,2,a\n" * 30)).write_csv(path := tmp_path / "remarks.csv")
+    there, here = (json.loads(run.stdout) for run in on_cluster_and_off(client, "fit", path, "y ~ x", "--json"))
+    same_tables(pl.DataFrame(there["coefficients"]), pl.DataFrame(here["coefficients"]))
+    assert small_parts[:2] == [4, 1]
+
+
+def test_an_error_in_a_part_names_the_file_s_own_line(client, tmp_path, small_parts):
+    (path := tmp_path / "one.csv").write_text("y,x\n" + "1,2\n3,5\n" * 200 + "4,0\n" + "2,7\n" * 9)
+    assert "line 402 of" in on_cluster_and_off(client, "fit", path, "y ~ log(x)")[0].stderr
+
+
+@pytest.mark.parametrize("parts", [2, 3, 7])
+def test_the_parts_of_a_text_file_hold_each_row_once(table, tmp_path, monkeypatch, small_parts, parts):
+    for name, size in {"HEAD_BYTES": 900, "PIECE_BYTES": 700, "_TAIL_BYTES": 300}.items():
+        monkeypatch.setattr(f"leastwise.io.text.{name}", size)
+    table.write_csv(path := tmp_path / "one.csv", line_terminator="\r\n", include_bom=True, quote_style="non_numeric")
+    found = [batch for opener in open_table(path).openers(parts) for batch in opener().batches(["y", "g"])]
+    assert pl.concat(found).equals(table.select("y", "g"))
+    assert small_parts == [parts]
+
+
+def test_a_compressed_file_is_one_task(table, tmp_path, small_parts):
+    (path := tmp_path / "one.csv.gz").write_bytes(gzip.compress(table.write_csv().encode()))
+    assert len(open_table(path).openers(4)) == 1
 
 
 def test_a_query_in_no_fixed_order_is_fitted_but_not_dealt(table):

@@ -209,7 +209,7 @@ def _opened(path: str, how: ReadOptions, scheduler: str | None, known: Spelling 
     if not scheduler or not table.paths:
         return open_source(table)
     distributed = import_extra("dask.distributed", "dask", "--scheduler")
-    from leastwise.data.cluster import ClusterFiles
+    from leastwise.data.cluster_files import ClusterFiles
 
     try:
         click.get_current_context().with_resource(distributed.Client(scheduler, timeout=10))

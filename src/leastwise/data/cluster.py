@@ -1,10 +1,8 @@
 """Dask frames. Each partition runs the same chunk tasks on a worker, and the results are merged in a tree."""
 
-import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property, partial
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -13,24 +11,18 @@ import dask
 import numpy as np
 import pandas as pd
 import polars as pl
-from dask.callbacks import Callback
 from dask.dataframe.utils import make_meta
 
 from leastwise.data.chunk import Chunk, Part, chunk_rows, run, split
 from leastwise.data.columns import pandas_array
+from leastwise.data.delayed import Result, combine, in_a_tree
 from leastwise.data.memory import PandasSource, by_index, is_pandas_series, with_pandas_input
 from leastwise.data.series import from_pandas
 from leastwise.data.source import Request, RowTask, Source
-from leastwise.data.streams import FileSource
 from leastwise.data.tables import Table
 from leastwise.errors import DataError, LeastwiseError
-from leastwise.io import FileTable, Spelling
-from leastwise.numerics.arrays import Floats
-from leastwise.progress import Progress
 
 T = TypeVar("T")
-_Result = tuple[T, Floats, int]  # with the checksums, and the number of rows
-_BRANCHES = 8
 
 
 class DaskSource(Source):
@@ -93,7 +85,7 @@ class DaskSource(Source):
         # Dask would search the arguments for its own collections, so the task travels inside the function.
         on_worker = dask.delayed(partial(_reduce_partition, request.columns, task, merge), traverse=False)
         with self.naming_rows(request.placed), _failures_named():
-            total = _in_a_tree(list(map(on_worker, partitions, starts)), partial(_combine, merge))
+            total = in_a_tree(list(map(on_worker, partitions, starts)), partial(combine, merge))
         if total is None:
             raise DataError(f"There are no rows in {self.name}.")
         self.verify(request, total[1], total[2])
@@ -145,71 +137,18 @@ def _arrays(frame: Any) -> dict[str, Any]:
     return {str(key): pandas_array(series) for key, series in frame.items()}
 
 
-def _run_chunks(columns: Sequence[str], task: Callable[[Chunk], T], frame: Any, start: int) -> Iterator[_Result[T]]:
+def _run_chunks(columns: Sequence[str], task: Callable[[Chunk], T], frame: Any, start: int) -> Iterator[Result[T]]:
     for part in split(Part(0, len(frame), _arrays(frame)), chunk_rows(len(columns))) if len(frame) else ():
         yield *run(task, columns, True, part, start), part.size
 
 
 def _reduce_partition(
     columns: Sequence[str], task: Callable[[Chunk], T], merge: Callable[[T, T], T], frame: Any, start: int
-) -> _Result[T] | None:
+) -> Result[T] | None:
     total = None
     for result in _run_chunks(columns, task, frame, start):
-        total = _combine(merge, total, result)
+        total = combine(merge, total, result)
     return total
-
-
-def _combine(merge: Callable[[T, T], T], first: _Result[T] | None, second: _Result[T] | None) -> _Result[T] | None:
-    if first is None or second is None:
-        return first or second
-    return merge(first[0], second[0]), first[1] + second[1], first[2] + second[2]
-
-
-def _in_a_tree(level: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
-    """Merge delayed results in order, on the workers."""
-    sizes = list(map(dask.delayed(_rows_in), level))
-    combine = dask.delayed(partial(reduce, merge), traverse=False)
-    while len(level) > 1:
-        level = [combine(level[at : at + _BRANCHES]) for at in range(0, len(level), _BRANCHES)]
-    with Progress("Reading", None, "rows") as progress:
-        return _computed(level[0], sizes, progress)
-
-
-def _rows_in(result: _Result[Any] | None) -> int:
-    return result[2] if result else 0
-
-
-def _active_client() -> Any:
-    """The distributed client that Dask would compute with, if any."""
-    if (distributed := sys.modules.get("distributed")) is None:
-        return None
-    chosen = dask.config.get("scheduler", None)
-    if isinstance(chosen, distributed.Client):
-        return chosen
-    with suppress(ValueError):
-        return distributed.get_client() if chosen in (None, "distributed", "dask.distributed") else None
-    return None
-
-
-def _computed(total: Any, sizes: list[Any], progress: Progress) -> Any:
-    """Compute the total with whichever scheduler is active, reporting the sizes as they come in."""
-    rows, keys = 0, {size.key for size in sizes}
-
-    def count(key: object, size: int, *_: object) -> None:
-        nonlocal rows
-        if key in keys:
-            rows += size
-            progress.update(rows)
-
-    if (client := _active_client()) is None:
-        with Callback(posttask=count):
-            return dask.compute(total, *sizes)[0]
-    from distributed import as_completed
-
-    whole, *parts = client.compute([total, *sizes])
-    for part, size in as_completed(parts, with_results=True):
-        count(part.key, size)
-    return whole.result()
 
 
 @contextmanager
@@ -220,109 +159,3 @@ def _failures_named() -> Iterator[None]:
         raise
     except (OSError, ValueError) as error:
         raise DataError(f"Dask could not read a partition: {str(error).strip().splitlines()[0]}") from error
-
-
-class ClusterFiles(FileSource):
-    """Files that the active Dask client's workers read, one to a task, each with the usual reader.
-
-    All must read alike. So a worker that learns something new about a column's spelling or type gives up, and
-    the column is settled here, on all the files, before they try again.
-    """
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        counts = (dask.delayed(_count, traverse=False)(opener) for opener in self._table.openers())
-        return [0, *accumulate(dask.compute(*counts))]
-
-    def reduce(self, request: Request, task: Callable[[Chunk], T], merge: Callable[[T, T], T]) -> T:
-        self._table.check_unchanged()
-        while True:
-            self.check_faults(request)
-            settled = not self.streamed or self._settled.issuperset(request.columns)
-            schema = {name: self.schema[name] for name in request.columns}
-            agreed = _Agreed(schema, self.spelling(request.columns), self.unranked, settled)
-            openers = self._table.openers()
-            starts = self._starts if request.placed else [0] * len(openers)
-            on_worker = dask.delayed(partial(_reduce_file, agreed, request, task, merge), traverse=False)
-            try:
-                total: _Result[T] = _in_a_tree(list(map(on_worker, openers, starts)), partial(_combine, merge))
-            except _Disagreement:
-                if settled:  # some file makes no sense without the others
-                    return super().reduce(request, task, merge)
-                self.settle(request.columns)
-            else:
-                self.size = total[2]
-                return total[0]
-
-
-@dataclass(frozen=True)
-class _Agreed:
-    """How some columns are read, as far as the table of all the files knows."""
-
-    schema: dict[str, pl.DataType]
-    spelling: Spelling
-    unranked: Collection[str]
-    settled: bool
-
-
-class _FileAmongOthers(FileSource):
-    def __init__(self, table: FileTable, agreed: _Agreed, start: int) -> None:
-        self._agreed, self._start = agreed, start
-        super().__init__(table)
-
-    def locate(self, row: int) -> str:
-        return super().locate(row - self._start)
-
-    def check_faults(self, request: Request) -> None:
-        self._refresh()
-        self.unranked = self._agreed.unranked
-        if not self.faults.keys().isdisjoint(request.columns):
-            raise _Disagreement
-
-    def read(self, columns: Sequence[str], rows: int | None) -> Iterator[pl.DataFrame]:
-        for frame in super().read(columns, rows):
-            yield pl.DataFrame(list(map(self._as_agreed, frame)))
-        known = self._agreed.spelling
-        if not self._agreed.settled and not _says_no_more(self.spelling(known["columns"]), known):
-            raise _Disagreement
-
-    def _as_agreed(self, series: pl.Series) -> pl.Series:
-        dtype = self._agreed.schema.get(series.name, series.dtype)
-        if series.dtype == dtype or (series.dtype.is_numeric() and dtype.is_numeric()):
-            return series
-        if series.null_count() == len(series):
-            return pl.Series(series.name, dtype=dtype).clear(len(series))
-        if isinstance(series.dtype, pl.Enum) and self._agreed.settled:
-            return series.cast(pl.String).cast(dtype)
-        if self._agreed.settled and series.dtype.is_temporal() and dtype.is_temporal():
-            return series.cast(dtype)
-        raise _Disagreement
-
-
-class _Disagreement(Exception):
-    pass
-
-
-def _says_no_more(own: Any, known: Any) -> bool:
-    if isinstance(own, dict):
-        return all(key in known and _says_no_more(value, known[key]) for key, value in own.items())
-    return set(own) <= set(known) if isinstance(own, list) else bool(own == known)
-
-
-def _count(opener: Callable[[], FileTable]) -> int:
-    return FileSource(opener()).count()
-
-
-def _reduce_file(
-    agreed: _Agreed,
-    request: Request,
-    task: Callable[[Chunk], T],
-    merge: Callable[[T, T], T],
-    opener: Callable[[], FileTable],
-    start: int,
-) -> _Result[T]:
-    source = _FileAmongOthers(opener(), agreed, start)
-    for name in request.columns:
-        source.require(name, f"the model in {source.name}")
-    result = source.reduce(request, lambda chunk: task(replace(chunk, start=start + chunk.start)), merge)
-    return result, np.zeros(0), source.count()

@@ -1,6 +1,7 @@
 """Parquet and Arrow IPC files."""
 
 import base64
+import sys
 from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -42,7 +43,8 @@ def columnar_blocks(kind: str, origin: Origin, options: ReadOptions, request: Pr
     extended = [name for name in names if isinstance(schema[name], pl.Extension)]
     factors = [name for name in declared.levels if request.wants(name) and name not in extended]
     wanted = [j for j, name in enumerate(names) if request.wants(name)] or [0]
-    batches = in_windows(query.select(pl.nth(wanted)), len(wanted), request.columns is None)
+    offset, end = (0, sys.maxsize) if origin.part[1] == 1 else origin.span(query.select(pl.len()).collect().item())
+    batches = in_windows(query.select(pl.nth(wanted)), len(wanted), request.columns is None, offset, end)
     if factors and not find_spec("pyarrow"):
         batches = _without_order(batches, factors, header, b"pandas_type" in metadata, _NO_PYARROW)
     elif not declared.levels.keys().isdisjoint(extended):  # pyarrow cannot open such a file
@@ -51,7 +53,6 @@ def columnar_blocks(kind: str, origin: Origin, options: ReadOptions, request: Pr
         _read_dictionaries(source, factors, declared)
     elif factors:
         batches = _read_by_pyarrow(source, kind, wanted, declared)
-    offset = 0
     for cells in batches:
         if factors or extended:
             cells = pl.DataFrame([declared.apply(column) for column in cells])
@@ -102,16 +103,19 @@ def _without_order(
         raise DataError(f"Cannot read the categories in the file {why}.") from error
 
 
-def in_windows(scan: pl.LazyFrame, width: int, peek: bool = False) -> Iterator[pl.DataFrame]:
+def in_windows(
+    scan: pl.LazyFrame, width: int, peek: bool = False, begin: int = 0, last: int = sys.maxsize
+) -> Iterator[pl.DataFrame]:
     """A plain scan's batches. Left to itself, Polars reads several row groups ahead, however large they are.
 
-    With `peek`, the first is small, for a caller that may want no more.
+    With `peek`, the first is small, for a caller that may want no more. The rows are those from `begin` up to `last`.
     """
     rows = 1 << (_WINDOW_BYTES // (8 * width)).bit_length() - 1  # row groups are often powers of two
-    yield (head := scan.head(end := rows // 128 * peek).collect())
-    offset = len(head)
-    while offset == end:
-        end = (offset // rows + 1) * rows
+    end = min(begin + rows // 128 * peek, last)
+    yield (head := scan.slice(begin, end - begin).collect())
+    offset = begin + len(head)
+    while offset == end < last:
+        end = min((offset // rows + 1) * rows, last)
         for cells in scan.slice(offset, end - offset).collect_batches():
             yield cells
             offset += len(cells)

@@ -36,15 +36,16 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", _ALI
 
 
 def delimited_blocks(origin: Origin, options: ReadOptions, request: Projection) -> Iterator[CellBatch]:
-    text = TextFile(origin, options.encoding, quoted=True)
+    text, later_part = TextFile(origin, options.encoding, quoted=True), origin.part[0] > 0
     for number, (data, last) in enumerate(text.pieces()):
         skipped = 0
         if number == 0:
-            header, separator, skipped = _read_layout(data, options, origin.name)
+            header, separator, skipped = _read_layout(text.head() if later_part else data, options, origin.name)
             header.notes.update(text.notes)
+            skipped = 0 if later_part else skipped
             data = data[sum(map(len, islice(io.BytesIO(data), skipped))) :]
         if last:
-            data = _without_footer(data, separator, header, origin.name, whole=number == 0)
+            data = _without_footer(data, separator, header, origin.name, whole=number == 0 and not later_part)
         piece = _Piece(data, separator, header, text, number, skipped)
         yield CellBatch(piece.cells(request, options.marks), header, piece.where)
 

@@ -1,5 +1,6 @@
 """Telling the formats apart."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -13,8 +14,21 @@ from leastwise.io.origins import CellBatch, Origin, Projection
 from leastwise.io.records import json_blocks, json_lines_blocks
 from leastwise.io.sheets import sheet_blocks
 from leastwise.io.statistical import KINDS, statistical_blocks
+from leastwise.io.text import TextFile
 
 Reader = Callable[[Origin, ReadOptions, Projection], Iterator[CellBatch]]
+_parquet_blocks = partial(columnar_blocks, "parquet")
+
+
+def can_divide(origin: Origin, options: ReadOptions) -> bool:
+    """Whether a part of the file can be read without all that is before it."""
+    reader = choose_reader(origin)[0]
+    with origin.open() as stream:
+        if not isinstance(stream, io.BufferedReader):
+            return False
+    return reader is _parquet_blocks or (
+        reader is delimited_blocks and not TextFile(origin, options.encoding, True).recoded
+    )
 
 
 def choose_reader(origin: Origin) -> tuple[Reader, bool]:
@@ -31,7 +45,7 @@ def choose_reader(origin: Origin) -> tuple[Reader, bool]:
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return sheet_blocks, False
     if start.startswith(b"PAR1\x15") or suffix == ".parquet":
-        return partial(columnar_blocks, "parquet"), True
+        return _parquet_blocks, True
     if start.startswith(b"\xff\xff\xff\xff"):
         return partial(columnar_blocks, "stream"), False
     if start.startswith(b"ARROW1\0") or suffix in (".arrow", ".feather", ".ipc"):

@@ -86,6 +86,12 @@ class Origin:
     size: int
     modified: int = 0
     partition: dict[str, pl.Series] = field(default_factory=dict)  # the value that each folder above it gives
+    part: tuple[int, int] = (0, 1)  # which share of the rows to read, from 0, and of how many
+
+    def span(self, length: int) -> tuple[int, int]:
+        """Where this part begins and ends, along so many rows or bytes."""
+        number, parts = self.part
+        return length * number // parts, length * (number + 1) // parts
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:

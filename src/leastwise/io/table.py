@@ -10,13 +10,14 @@ import polars as pl
 from leastwise.errors import DataError, listed, suggestion
 from leastwise.io.columns import Fault, Readings
 from leastwise.io.evidence import Spelling
-from leastwise.io.formats import choose_reader
+from leastwise.io.formats import can_divide, choose_reader
 from leastwise.io.options import ReadOptions
 from leastwise.io.origins import CellBatch, Origin, Projection, reading
 from leastwise.io.schema import LearntSchema
 from leastwise.notes import Notes
 
 SMALL_BYTES = 32 << 20
+_LEAST_PART_BYTES = 4 << 20
 _BATCH_ROWS, _BATCH_BYTES = 1 << 16, 64 << 20
 _HELD_BYTES = 192 << 20  # a small compressed file can unpack to more than is worth holding
 
@@ -74,10 +75,19 @@ class FileTable:
     def spelling(self) -> Spelling:
         return self._learnt.spelling
 
-    def openers(self) -> list[Callable[[], "FileTable"]]:
-        """For each file, a function that can be pickled and opens it alone, as a part of this table."""
-        known = self.spelling
-        return [partial(FileTable, [origin], self._options, known) for origin in self._origins]
+    def openers(self, wanted: int = 1) -> list[Callable[[], "FileTable"]]:
+        """For each file, a function that can be pickled and opens it alone, as a part of this table.
+
+        Large files are divided, to give about the number `wanted`. A cut may fall within a quoted cell, and then
+        some part raises a `DataError`.
+        """
+        known, parts = self.spelling, []
+        part_bytes = max(sum(origin.size for origin in self._origins) / wanted, _LEAST_PART_BYTES)
+        for origin in self._origins:
+            count = round(origin.size / part_bytes)
+            count = count if count > 1 and can_divide(origin, self._options) else 1
+            parts += [replace(origin, part=(number, count)) for number in range(count)]
+        return [partial(FileTable, [origin], self._options, known) for origin in parts]
 
     def head(self, columns: Sequence[str], n: int) -> pl.DataFrame:
         """The first rows of these columns."""

@@ -50,7 +50,7 @@ class TextFile:
             note = f"The text was read as {self.encoding}. If letters look wrong, give encoding=."
             self.notes[note] = Kind.READING if self.encoding.startswith("utf") else Kind.GUESS
         lone_returns = b"\r" in head and re.search(rb"\r[^\n]", head[:_TAIL_BYTES])
-        self._recode = not self.encoding.startswith("utf-8") or bool(lone_returns)
+        self.recoded = not self.encoding.startswith("utf-8") or bool(lone_returns)
 
     def _detect_encoding(self, head: bytes) -> str:
         import chardet
@@ -60,17 +60,36 @@ class TextFile:
         raise DataError(f"{self.origin.name} is not a table in a known format. If it is text, give encoding=.")
 
     def pieces(self) -> Iterator[tuple[bytes, bool]]:
-        """Each piece, and whether it is the last. The next is fetched while the caller works."""
+        """Each piece of the origin's part, and whether it ends the file. The next is fetched while the caller works."""
         with self.origin.open() as stream, ThreadPoolExecutor(1) as pool:
-            lines = io.TextIOWrapper(stream, self.encoding) if self._recode else stream
-            pieces = self._split(lines)
+            lines = io.TextIOWrapper(stream, self.encoding) if self.recoded else stream
+            pieces = self._split(lines) if self.origin.part[1] == 1 else self._split_part(stream)
             piece, last = next(pieces)
-            piece = piece.removeprefix(codecs.BOM_UTF8)
-            while not last:
-                coming = pool.submit(next, pieces)
-                yield piece, False
-                piece, last = coming.result()
-            yield piece.removesuffix(b"\x1a"), True
+            found: tuple[bytes, bool] | None = piece.removeprefix(codecs.BOM_UTF8), last
+            while found and not found[1]:
+                coming = pool.submit(next, pieces, None)
+                yield found
+                found = coming.result()
+            if found:
+                yield found[0].removesuffix(b"\x1a"), True
+
+    def head(self) -> bytes:
+        """The first piece of a file that is read in parts."""
+        with self.origin.open() as stream:
+            return self._whole_rows(stream, HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+
+    def _split_part(self, stream: IO[bytes]) -> Iterator[tuple[bytes, bool]]:
+        """A part is cut where a line ends. That is between rows if each part before it closes all its quotes."""
+        begin, end = (at and stream.seek(at) + len(stream.readline()) for at in self.origin.span(self.origin.size))
+        stream.seek(begin)
+        size = HEAD_BYTES
+        while (left := end - stream.tell()) > size + _TAIL_BYTES:
+            yield self._whole_rows(stream, size), False
+            size = PIECE_BYTES
+        piece, last = stream.read(max(left, 0)), end == self.origin.size
+        if left <= 0 or (not last and count_byte(piece, '"') % 2):
+            raise DataError(f"{self.origin.name} cannot be divided where its lines end.")
+        yield piece, last
 
     def _split(self, stream: IO[Any]) -> Iterator[tuple[bytes, bool]]:
         piece = self._whole_rows(stream, HEAD_BYTES)
