@@ -16,7 +16,17 @@ from leastwise.algorithms.criteria import SCORES, Criterion
 from leastwise.algorithms.moves import Position, flipped
 from leastwise.algorithms.problem import Problem, Rules, with_needs
 from leastwise.algorithms.stepwise import Stepwise
-from leastwise.algorithms.subsets import BestSubsets, Ranking, descent, neighbourhoods, nodes, run, runtime, scheduler
+from leastwise.algorithms.subsets import (
+    BestSubsets,
+    Ranking,
+    descent,
+    neighbourhoods,
+    nodes,
+    run,
+    runtime,
+    scheduler,
+    shortlist,
+)
 from leastwise.numerics.arrays import Bools, Floats, Ints, triangle
 from leastwise.numerics.regression import QR_NOISE, System
 
@@ -194,7 +204,18 @@ def interpreted(monkeypatch: pytest.MonkeyPatch) -> Iterator[pytest.MonkeyPatch]
     with monkeypatch.context() as patch:
         patch.setattr(runtime, "repays_compiling", lambda *_: False)
         patch.setattr(runtime, "_compiled", {})
+        patch.setattr(shortlist, "leaders", lambda *_: None)
         yield patch
+
+
+def test_screening_agrees_with_enumeration(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(runtime, "repays_compiling", lambda *_: False)
+    monkeypatch.setattr(runtime, "_compiled", {})
+    screened = 0
+    for case in [*map(Case.draw, range(3000, 3150)), *(Case.draw_table(seed, 5) for seed in range(30))]:
+        case.check(found := case.search.rank(case.problem))
+        screened += found.work == 0
+    assert screened > 60
 
 
 @pytest.mark.parametrize("first", range(0, 700, 100))

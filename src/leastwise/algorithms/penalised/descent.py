@@ -9,8 +9,10 @@ import math
 import time
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from leastwise.algorithms.penalised.problem import Penalised
 from leastwise.numerics.arrays import Bools, Floats, Ints
@@ -31,11 +33,13 @@ def descend(problem: Penalised, penalties: Floats, solutions: Floats, first: int
     layout = problem.starts, problem.weights, problem.curvature
     scratch = np.zeros(groups), np.zeros(groups, dtype=bool), np.empty(len(matrix))
     path = penalties, float(problem.l1_ratio), tolerance, first, solutions
-    arguments = matrix, problem.is_wide, states[0], states[1], *layout, *path, *scratch
+    arguments: Any = matrix, problem.is_wide, states[0], states[1], *layout, *path, *scratch
     if len(matrix) > _MOST_INTERPRETED_COLUMNS or _interpreted_seconds > _MOST_INTERPRETED_SECONDS:
         return _compiled()(*arguments)
     began = time.monotonic()
-    reached = _sweep_along(*arguments)
+    # A memoryview's items are Python's own numbers, which take a third of the time of NumPy's.
+    viewed = [each.data if isinstance(each, np.ndarray) and each.ndim == 1 else each for each in arguments]
+    reached = _sweep_along(*[list(map(memoryview, each)) if each is solutions else each for each in viewed])
     _interpreted_seconds += time.monotonic() - began
     return reached
 
@@ -60,8 +64,9 @@ def _sweep_along(
     for row in range(first, len(penalties)):
         penalty, last, solution = penalties[row], penalties[row - 1], solutions[row]
         reach = (last - penalty) / (penalties[row - 2] - last)
+        previous, older = solutions[row - 1], solutions[row - 2]
         for column in range(len(solution)):
-            solution[column] = (1 + reach) * solutions[row - 1, column] - reach * solutions[row - 2, column]
+            solution[column] = (1 + reach) * previous[column] - reach * older[column]
         for place in range(len(state)):
             earlier[place], state[place] = state[place], (1 + reach) * state[place] - reach * earlier[place]
         for group in range(len(weights)):  # the strong rule (Tibshirani and others, 2012)
@@ -107,7 +112,7 @@ def _dot(first: Floats, second: Floats) -> float:
 
 
 def _subtract(values: Floats, multiple: float, other: Floats) -> None:
-    values -= multiple * other
+    blas.daxpy(other, np.asarray(values), len(other), -multiple)
 
 
 @cache

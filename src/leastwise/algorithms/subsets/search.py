@@ -3,17 +3,18 @@
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from leastwise.algorithms.criteria import Criterion
+from leastwise.algorithms.criteria import Criterion, Scorer
 from leastwise.algorithms.problem import Problem, Rules
-from leastwise.algorithms.subsets import each
-from leastwise.algorithms.subsets.incumbents import no_incumbents
+from leastwise.algorithms.subsets import each, runtime, shortlist
+from leastwise.algorithms.subsets.incumbents import Incumbents, no_incumbents, offer_all, ranked_slots
 from leastwise.algorithms.subsets.packed_problem import as_rows, packed_from, root_of
 from leastwise.algorithms.subsets.run import Run
 from leastwise.algorithms.subsets.scheduler import Scheduler
+from leastwise.algorithms.subsets.tree import explore
 from leastwise.numerics.arrays import Bools, Floats, Ints
 
 _LONGEST = 60.0  # seconds, without a time limit
@@ -52,14 +53,23 @@ class BestSubsets:
         unlimited = work_limit is None and self.time_limit is None
         scorer = self.criterion.on(problem)
         incumbents = no_incumbents(problem, self.rules, scorer, self._places(), bool(self.by_size))
+        columns = len(problem.owner)
+        compiles = runtime.is_compiled(explore) or runtime.repays_compiling(explore, problem.terms, columns, deadline)
+        if work_limit is None and not compiles:
+            leaders = shortlist.leaders(problem, self.rules, scorer, incumbents.top, incumbents.by_size)
+            if leaders is not None:
+                return self._ranking(scorer, *_in_order(problem, leaders, incumbents))
         packed, response = packed_from(problem, self.rules), as_rows(problem.y[:, None])
         scheduler = Scheduler(packed, incumbents, response, root_of(self.rules))
         run = Run(problem, self.rules, self.criterion, scheduler, deadline, most_work, unlimited)
         run.search(progress)
-        models, rss, p = run.rescored()
+        found = self._ranking(scorer, *run.rescored())
+        gap = run.gap(found.rss[found.best], found.p[found.best]) if scheduler.lanes else 0.0
+        return replace(found, proven=not scheduler.lanes, gave_up=run.gave_up, gap=gap, work=scheduler.work)
+
+    def _ranking(self, scorer: Scorer, models: Bools, rss: Floats, p: Ints) -> Ranking:
         best = int(each.best_rows(models, rss[:, None], p, scorer)[0]) if self.by_size else 0
-        gap = run.gap(rss[best], p[best]) if scheduler.lanes else 0.0
-        return Ranking(models, rss, p, best, not scheduler.lanes, run.gave_up, gap, scheduler.work)
+        return Ranking(models, rss, p, best, True, False, 0.0, 0)
 
     def choose_each(self, problem: Problem, responses: Floats, work_limit: int | None = None) -> Bools | None:
         """The best model (a row) for each column of `responses`, or None if that takes over `work_limit`."""
@@ -75,3 +85,11 @@ class BestSubsets:
                 break
             models += math.comb(free, added)
         return int(min(self.top, models))
+
+
+def _in_order(problem: Problem, models: Bools, incumbents: Incumbents) -> tuple[Bools, Floats, Ints]:
+    """Those of the models that earn a place, with their RSS and p."""
+    rss, p = map(np.array, zip(*map(problem.measure, models), strict=True))
+    offer_all(incumbents, models.astype(np.int8), p - problem.intercept, rss)
+    slots = ranked_slots(incumbents)
+    return incumbents.models[slots].astype(bool), incumbents.rss[slots], incumbents.sizes[slots] + problem.intercept
