@@ -17,7 +17,7 @@ from leastwise.errors import DataError
 from leastwise.numerics.arrays import Floats
 
 T = TypeVar("T")
-MOST_ROWS = 1 << 17
+_FEWEST_ROWS, MOST_ROWS = 1 << 13, 1 << 17
 _PERIOD = 4099
 
 
@@ -63,14 +63,14 @@ class BadRow(DataError):
 
 
 def chunk_rows(columns: int) -> int:
-    """Few enough rows to stay in the processor's cache, and enough to repay Python's overhead."""
-    return min(MOST_ROWS, max(8192, 2_000_000 // max(columns, 1)))
+    """Few enough rows that a copy of them is small, and enough to repay Python's overhead on each column."""
+    return min(MOST_ROWS, max(_FEWEST_ROWS, 4_000_000 // max(columns, 1)))
 
 
 def split(part: Part, rows: int) -> list[Part]:
-    if part.size <= min(1.75 * rows, MOST_ROWS):
+    if part.size <= rows or part.size <= 1.75 * rows <= 1.75 * _FEWEST_ROWS:
         return [part]
-    pieces = -(-part.size // rows)
+    pieces = 2 * -(-part.size // (2 * rows))  # so that two threads end together
     edges = [part.size * piece // pieces for piece in range(pieces + 1)]
     return [
         Part(

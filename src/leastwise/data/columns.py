@@ -17,6 +17,7 @@ from leastwise.numerics.arrays import Bools, Floats, Ints
 TRUTH_LABELS = ["FALSE", "TRUE"]
 _TRUTH_RANKS = (0, 1)  # the only ranks that are a tuple
 _FEW_TEXTS = 200  # Python codes this many in less time than a library takes to start
+_FEW_NUMBERS = 10_000
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -146,6 +147,9 @@ def _composed(factor: Coded) -> Coded:
 def _from_polars(series: pl.Series, kind: str) -> Column:
     dtype = series.dtype
     if kind == "number":
+        if len(series) > _FEW_NUMBERS and series.has_nulls():  # a third of the time that to_numpy takes to fill them
+            floats = series.cast(pl.Float64)
+            return floats.zip_with(floats == floats, pl.Series([np.nan])).to_numpy()  # fill_null needs Polars' threads
         native = dtype.is_float() or dtype in (pl.Int64, pl.Int32)
         return (series if native else series.cast(pl.Float64)).to_numpy().astype(float, copy=False)
     if kind == "boolean":

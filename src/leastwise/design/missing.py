@@ -33,20 +33,23 @@ class Fill:
     @classmethod
     def of(cls, columns: Floats, gaps: Bools | None, stand_in: list[float] | None) -> tuple["Fill", Floats]:
         """Also gives the filled columns, which are rows of an array."""
-        present = columns if gaps is None else columns.compress(~gaps, axis=1)
-        count = present.shape[1]
-        if stand_in is not None:
-            values = np.array(stand_in)
-        elif count:
-            sample = np.sort(present[:, :: count // 16 + 1])
-            values = sample[:, sample.shape[1] // 2]
-        else:
-            values = np.zeros(len(columns))
-        fill = cls(values, present.sum(axis=1), count, columns.shape[1] - count)
-        return fill, columns if gaps is None else np.where(gaps, values[:, None], columns)
+        size, given = columns.shape[1], None if stand_in is None else np.array(stand_in)
+        if gaps is None:
+            total = np.einsum("ij->i", columns)  # twice as fast as sum
+            return cls(total / size if given is None else given, total, size, 0), columns
+        filled, holes = columns.copy(), gaps.nonzero()[0]
+        filled[:, holes] = 0
+        total, count = np.einsum("ij->i", filled), size - len(holes)
+        if given is None:
+            step = count // 64 + 1
+            sample = columns[:, np.append(gaps.argmin(), (~gaps[::step]).nonzero()[0][1:] * step)]
+            given = np.sort(sample)[:, sample.shape[1] // 2] if count else np.zeros(len(columns))
+        filled[:, holes] = given[:, None]
+        return cls(given, total, count, len(holes)), filled
 
     def merge(self, other: "Fill") -> "Fill":
-        stand_in = self.stand_in if self.present else other.stand_in
+        # A stand-in that is in use need not be moved.
+        stand_in = self.stand_in if self.present and (self.gaps or not other.present) else other.stand_in
         return Fill(stand_in, self.total + other.total, self.present + other.present, self.gaps + other.gaps)
 
 

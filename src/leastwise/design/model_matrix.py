@@ -26,7 +26,7 @@ from leastwise.numerics.arrays import Floats, Ints
 Key = tuple[str, tuple[str, ...]]
 ONES: Key = ("", ("ones",))
 RESPONSE: Key = ("", ("response",))
-_BLOCK_CELLS = 1 << 20
+_BLOCK_CELLS = 1 << 19
 
 
 class ColumnGroup(NamedTuple):
@@ -87,7 +87,7 @@ class ModelMatrix:
             if isinstance(value, Coded):
                 self.values[name] = with_gaps_as_level(value) if suspect and value.codes.min() < 0 else value
                 continue
-            columns = np.atleast_2d(value)
+            columns = value[None] if value.ndim == 1 else value
             gaps = found if suspect and (found := np.isnan(columns[0])).any() else None
             self.fills[name], columns = Fill.of(columns, gaps, learnt.get(means_key(name)))
             if gaps is not None:

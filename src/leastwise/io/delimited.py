@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice, takewhile
 
 import polars as pl
@@ -85,6 +85,7 @@ def _choose_separator(lines: list[str]) -> str:
     if len(lines) > 1 and not re.search("[\t;|,]", lines[0]) and _are_single_values(lines):
         return _NO_SEPARATOR
 
+    @cache
     def merit(separator: str) -> tuple[float, ...]:
         rows = [row for _, row in _sample(lines, separator)]
         body = rows[len(rows) // 2 :]
@@ -103,6 +104,11 @@ def _choose_separator(lines: list[str]) -> str:
         has_other_uses = spaced or (separator == "," and _could_be_decimal_commas(text))
         return not undivided, not has_other_uses, len(even) * (1 + whole)
 
+    if merit(best := max([_NO_SEPARATOR, *(each for each in present if " " not in each)], key=merit))[:2] == (
+        True,
+        True,
+    ):
+        return best  # spaces could not do better
     return max([_NO_SEPARATOR, *present], key=merit)
 
 

@@ -9,8 +9,8 @@ from scipy.special import fdtri
 from leastwise.data.columns import Coded
 from leastwise.design.contrasts import Design, range_of
 from leastwise.design.model_matrix import ONES, ModelMatrix
-from leastwise.model.fitted import Fitted
-from leastwise.numerics.arrays import Floats, inverse_triangle, squares, triangle
+from leastwise.design.reduction import Reduction
+from leastwise.numerics.arrays import Floats, Ints, inverse_triangle, squares, triangle
 
 _BEYOND_RANGE = 0.5  # of the width of the fitted values' range
 _BEYOND_CORNER = 2.0  # times the distance of a row that is extreme in every variable, were they uncorrelated
@@ -35,9 +35,9 @@ class FittedRegion:
     limit: float  # on the squared distance
 
     @classmethod
-    def of(cls, fitted: Fitted) -> "FittedRegion":
-        design, root, n = fitted.design, fitted.reduction.root, fitted.n
-        kept = fitted.regression.kept
+    def of(cls, reduction: Reduction, kept: Ints) -> "FittedRegion":
+        """`kept` are the estimable coefficients."""
+        design, root, n = reduction.design, reduction.root, reduction.tally.used
         # One variable for each column of the data: x and its square are far from any ellipsoid.
         labels = [design.keys[place][0] for place in kept[design.slopes[kept]]]
         names = list({tuple(design.formula.variables[name].columns): name for name in reversed(labels)}.values())

@@ -23,6 +23,7 @@ from leastwise.errors import DataError
 from leastwise.formula.terms import Formula
 from leastwise.io import Spelling
 from leastwise.model.covariance import CLASSICAL, Covariance, Uncertainty
+from leastwise.model.extrapolation import FittedRegion
 from leastwise.model.provenance import Provenance
 from leastwise.model.resolution import resolution_of_copies
 from leastwise.model.specification import Specification, settling_gaps
@@ -80,6 +81,10 @@ class Fitted:
     def first_shown(self) -> int:
         """The intercept is not shown where it is part of the absorbed effects."""
         return int(self.design.absorbed is not None)
+
+    @cached_property
+    def region(self) -> FittedRegion:
+        return FittedRegion.of(self.reduction, self.regression.kept)
 
     @cached_property
     def smear(self) -> Floats:

@@ -111,7 +111,7 @@ def predictor_of(fitted: Fitted, new: Source | None, question: Question, lazy: b
         uncertainty,
         smear=fitted.smear if question.original_scale == "mean" and is_undoable(formula.response) else None,
         reach=t_critical(question.level, uncertainty.df),
-        region=None if new is None else FittedRegion.of(fitted),
+        region=None if new is None else fitted.region,
         rows=None if new is None or new.streamed else new.count(),
         doubts=None if lazy else {},
     )
