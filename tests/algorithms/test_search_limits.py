@@ -139,7 +139,8 @@ def test_a_wide_factor_is_searched_as_lm_would_score_it(formula):
 
 
 @pytest.mark.parametrize("rows", [90, 400])
-def test_aliased_columns_are_found_across_panels(rows):
+def test_aliased_columns_are_found_across_panels(rows, monkeypatch):
+    monkeypatch.setattr("leastwise.numerics.rank._PANEL", 64)
     rng = np.random.default_rng(0)
     x, y, aliased = rng.normal(size=(rows, 200)), rng.normal(size=(rows, 2)), [3, 63, 64, 65, 80, *range(128, 192), 199]
     for column in aliased:

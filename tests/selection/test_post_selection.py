@@ -263,3 +263,19 @@ def test_a_product_far_from_zero_is_no_twin_of_other_terms():
     data["near"] = data["x0"] + 0.5 * data["x3"]
     chosen = lw.step("y ~ x0 * x1 + near", data, keep=["x0:x1"])
     assert by_term(chosen.tests())["x0:x1"]["twins"] == []
+
+
+@pytest.mark.parametrize("search", [lw.best_subsets, lw.step])
+def test_the_short_cuts_for_a_wide_factor_change_nothing(monkeypatch, search):
+    level = np.append(np.arange(399) % 70, 70)
+    data = made(5, 400, 3) | {"fine": [f"f{each}" for each in level], "coarse": [f"c{each % 4}" for each in level]}
+    data |= {"y": data["y"] + 0.9 * np.sin(level), "w": 1 + data["x2"] ** 2}
+    monkeypatch.setattr("leastwise.model.residuals._SPARSE", 2)
+    quick = search("y ~ x0 + x1 + x2 + fine + coarse", data, weights="w", k=1)
+    tests, hat = quick.tests().drop("twins"), quick.fit.augment()[".hat"]
+    assert "fine" in quick.terms and quick._outcome.problem.hidden and not tests["p_conditional"].has_nulls()
+    monkeypatch.setattr("leastwise.model.residuals._SPARSE", 1000)
+    monkeypatch.setattr("leastwise.algorithms.problem._WIDE", 1000)
+    plain = search("y ~ x0 + x1 + x2 + fine + coarse", data, weights="w", k=1)
+    close(np.log(tests[:, 2:].to_numpy()), np.log(plain.tests()[:, 2:5].to_numpy()), 1e-6)
+    close(hat, plain.fit.augment()[".hat"])

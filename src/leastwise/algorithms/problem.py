@@ -1,7 +1,7 @@
 """A search's whole view of the data: a few rows that have the same cross-products as all of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,8 +37,8 @@ class Problem:
         first = int(system.intercept)
         matrix, noise = system.matrix, system.noise[:-1]
         hidden: dict[int, int] = {}
-        if len(owner) > _WIDE and 2 * (widths := np.bincount(owner[first:])).max() > len(owner) + _WIDE:
-            matrix, noise, owner, hidden = _condensed(system, owner, int(widths.argmax()))
+        if (term := _wide_term(owner, 1)) is not None:
+            matrix, noise, owner, hidden = _condensed(matrix, noise, owner, term)
         reduced = triangle(matrix)[first:, first:]
         if not len(reduced):
             reduced = np.zeros((1, reduced.shape[1]))
@@ -49,6 +49,15 @@ class Problem:
         if 0 < (rss := float(y[x.shape[1] :] @ y[x.shape[1] :])) < 1e-9 * (y @ y) and system.solve().is_perfect:
             floor = max(floor, 100 * rss)  # the rounding of columns far from zero can exceed the response's
         return cls(x, y, noise[live], owner[first:][live], terms, system.n, first + system.absorbed, floor, hidden)
+
+    def condensed(self, responses: Floats) -> tuple["Problem", Floats]:
+        """With any wide term cut down, in rows that also hold these columns, which lie in the span of x."""
+        if (term := _wide_term(self.owner, 1 + responses.shape[1])) is None:
+            return self, responses
+        matrix = np.column_stack((self.x, self.y, responses))
+        matrix, noise, owner, hidden = _condensed(matrix, self.noise, self.owner, term)
+        x, y, responses = np.split(triangle(matrix)[: len(owner) + 1], [len(owner), len(owner) + 1], axis=1)
+        return replace(self, x=x, y=y[:, 0], noise=noise, owner=owner, hidden=hidden), responses
 
     @cached_property
     def starts(self) -> Ints:
@@ -111,22 +120,30 @@ class Problem:
         return np.maximum(found.rss, self.rss_floor), self.coefficients(model, len(found.kept))
 
 
-def _condensed(system: System, owner: Ints, term: int) -> tuple[Floats, Floats, Ints, dict[int, int]]:
+def _wide_term(owner: Ints, responses: int) -> int | None:
+    """One that has far more columns than all the others and the responses."""
+    if len(owner) <= _WIDE or not (widths := np.bincount(owner + 1)[1:]).any():
+        return None
+    return int(widths.argmax()) if 2 * widths.max() > len(owner) + _WIDE + 2 * (responses - 1) else None
+
+
+def _condensed(matrix: Floats, noise: Floats, owner: Ints, term: int) -> tuple[Floats, Floats, Ints, dict[int, int]]:
     """The matrix, noise and owners with one wide term cut down, and the number of coefficients that this hides.
 
-    The other columns and the response reach only as many directions of the term as there are of them. Its other
+    The other columns and the responses reach only as many directions of the term as there are of them. Its other
     directions are orthogonal to everything, so in any model they do nothing but count.
     """
-    first = int(system.intercept)
-    own = np.append((owner == term) | (owner < 0), False)
-    found = decompose(system.matrix[:, own], system.matrix[:, ~own], system.noise[own])
+    first, responses = int(owner[0] < 0), matrix.shape[1] - len(owner)
+    own = (owner == term) | (owner < 0)
+    x, y = np.split(matrix, [len(owner)], axis=1)
+    found = decompose(x[:, own], np.hstack((x[:, ~own], y)), noise[own])
     directions, reach = np.linalg.qr(found.effects[first:])
-    noise = np.sqrt(squares(found.inverse[:, first:] @ directions * system.noise[own][found.kept, None]))
+    reached = np.sqrt(squares(found.inverse[:, first:] @ directions * noise[own][found.kept, None]))
     others = np.vstack((found.effects[:first], reach, found.remainder))
-    width, owners = len(reach), np.concatenate((owner[:first], np.full(len(reach), term), owner[~own[:-1]]))
+    width, owners = len(reach), np.concatenate((owner[:first], np.full(len(reach), term), owner[~own]))
     order = np.argsort(owners, kind="stable")
-    matrix = np.hstack((np.eye(len(others), first + width), others))[:, [*order, -1]]
-    noise = np.concatenate((np.zeros(first), noise, system.noise[~own][:-1]))[order]
+    matrix = np.hstack((np.eye(len(others), first + width), others))[:, [*order, *range(-responses, 0)]]
+    noise = np.concatenate((np.zeros(first), reached, noise[~own]))[order]
     return matrix, noise, owners[order], {term: len(found.kept) - first - width}
 
 

@@ -83,6 +83,13 @@ class Design:
             dtype=bool,
         )
 
+    @cached_property
+    def values_in_a_row(self) -> int:
+        """The most that are not zero, with the intercept's and the response's."""
+        return 2 + sum(
+            prod(len(self.parts(name)) for name in term if name not in self.levels) for term in self.formula.terms
+        )
+
     @property
     def gaps(self) -> dict[str, int]:
         """The variables whose gaps are marked, with the number of them."""

@@ -25,6 +25,8 @@ from leastwise.numerics.arrays import Floats, triangle
 from leastwise.numerics.cross_products import CrossProducts
 from leastwise.numerics.regression import CROSS_PRODUCT_NOISE, QR_NOISE, System
 
+_MANY_ROWS = 500
+
 
 @dataclass(frozen=True)
 class Reduction:
@@ -52,7 +54,10 @@ class Reduction:
         """The reduction for some of the same terms, on the same rows."""
         labels = {"", *formula.labels}
         keys = [key for key in self.root.keys if isinstance(key, tuple) and key[0] in labels]
-        root = CrossProducts(keys, self.root.shift_of(keys), triangle(self.root.columns(keys)), True)
+        matrix = self.root.columns(keys)
+        if len(matrix) <= _MANY_ROWS or len(keys) < 0.9 * len(matrix):  # else that costs a fit, and saves little
+            matrix = triangle(matrix)
+        root = CrossProducts(keys, self.root.shift_of(keys), matrix, True)
         return replace(self, design=self.design.of(formula), root=root)
 
 

@@ -27,6 +27,7 @@ from leastwise.numerics.regression import Regression
 T = TypeVar("T")
 # Quartiles of more streamed rows than this would cost a summary several more reads of the data.
 _QUARTILE_ROWS = 500_000
+_SPARSE = 40  # columns for each value in a row
 AUGMENTED = {
     ".fitted": "fitted",
     ".resid": "residuals",
@@ -42,6 +43,11 @@ AUGMENTED = {
 def snapped_to_one(hat: Floats) -> Floats:
     hat[hat > 1 - 1e-10] = 1
     return hat
+
+
+def is_sparse(design: Design) -> bool:
+    """Whether a row has so few values among its zeros that it pays to multiply only those."""
+    return not design.absorbed and _SPARSE * design.values_in_a_row < len(design.keys)
 
 
 @dataclass
@@ -65,6 +71,13 @@ class FittedRows:
     @cached_property
     def x(self) -> Floats:
         return self.regression.estimable_part(self.within)
+
+    @cached_property
+    def sparse_x(self) -> Any:
+        from scipy.sparse import csc_array
+
+        places = np.flatnonzero(self.x != 0)
+        return csc_array((self.x.take(places), np.divmod(places, self.x.shape[1])), self.x.shape)
 
     @cached_property
     def linear(self) -> Floats:
@@ -100,7 +113,7 @@ class FittedRows:
 
     @cached_property
     def unweighted_basis(self) -> Floats:
-        return self.regression.qr.inverse.T @ self.x
+        return self.regression.qr.inverse.T @ (self.sparse_x if is_sparse(self.design) else self.x)
 
     @cached_property
     def basis(self) -> Floats:

@@ -14,7 +14,7 @@ from scipy.linalg import blas, lapack
 
 from leastwise.numerics.arrays import Floats, Ints, inverse_triangle, squares, triangle, upper
 
-_PANEL = 64
+_PANEL = 128
 _MANY_COLUMNS = 500  # with more, a factorisation that meets aliasing is too costly to throw away
 
 

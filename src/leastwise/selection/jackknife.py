@@ -13,7 +13,7 @@ import numpy as np
 
 from leastwise.design.rows import Values
 from leastwise.model.fitted import Fitted
-from leastwise.model.residuals import FittedRows, over_blocks
+from leastwise.model.residuals import FittedRows, is_sparse, over_blocks
 from leastwise.model.sandwich import sums_by_cluster
 from leastwise.numerics.arrays import Bools, Floats, squares
 from leastwise.selection.reference_models import Reference
@@ -37,10 +37,9 @@ def evidence_for(largest: Fitted, references: Sequence[Reference], cluster: Valu
     """A model that has no rows gets the classical variance."""
     regression, bases = largest.regression, [np.linalg.qr(each.estimators.T)[0] for each in references]
     effects, groups = regression.qr.effects[:, 0], 0
-    sums = [np.zeros((regression.p + basis.shape[1], basis.shape[1])) for basis in bases]
+    sums: list[Floats] = [np.zeros((regression.p + basis.shape[1], basis.shape[1])) for basis in bases]
     if largest.held_rows and references:
-        task = partial(_row_sums, [(basis, each.lost) for basis, each in zip(bases, references, strict=True)])
-        sums = over_blocks(largest, task, lambda first, second: list(map(np.add, first, second)))
+        sums = _sums_over_rows(largest, bases, [each.lost for each in references])
     if cluster and references:
         totals = sums_by_cluster(largest, cluster, _cluster_terms)
         groups = totals.shape[1]
@@ -66,23 +65,36 @@ def evidence_for(largest: Fitted, references: Sequence[Reference], cluster: Valu
     return found
 
 
-def _jackknifed(
-    units: Floats, residuals: Floats, leverage: Floats, lost: Floats, effects: Floats
-) -> tuple[Floats, Bools]:
-    """Each unit's error when it is left out of the reference model, and which units cannot be."""
-    regained = lost.T @ units
+def _jackknifed(residuals: Floats, leverage: Floats, regained: Floats, effects: Floats) -> tuple[Floats, Bools]:
+    """Each unit's error when it is left out of the reference model, and which units cannot be.
+
+    `regained` has the units' coordinates in the directions that this model lacks, and `effects` the response's.
+    """
     freedom = 1 - leverage + squares(regained)
     pinned = freedom < _PINNED
-    return (residuals + effects @ lost @ regained) / np.where(pinned, np.inf, freedom), pinned
+    return (residuals + effects @ regained) / np.where(pinned, np.inf, freedom), pinned
 
 
-def _row_sums(references: list[tuple[Floats, Floats]], block: FittedRows) -> list[Floats]:
-    """For each reference, the covariance; and below it, the cross-products of the pinned rows' shares."""
-    sums: list[Floats] = []
-    for basis, lost in references:
-        errors, pinned = _jackknifed(block.basis, block.pearson, block.hat, lost, block.regression.qr.effects[:, 0])
-        shares = basis.T @ block.basis
-        sums.append(np.vstack((block.basis @ (shares * errors**2).T, shares[:, pinned] @ shares[:, pinned].T)))
+def _sums_over_rows(largest: Fitted, bases: list[Floats], losts: list[Floats]) -> list[Floats]:
+    """For each reference, the covariance; and below it, the cross-products of the pinned rows' shares.
+
+    With a wide factor, X is nearly all zeros and Q is not. So the sums are of X's rows, and R is divided out once.
+    """
+    qr, p = largest.regression.qr, largest.regression.p
+    sparse, effects = is_sparse(largest.design), [qr.effects[:, 0] @ lost for lost in losts]
+    if sparse:
+        bases, losts = ([qr.inverse @ each for each in matrices] for matrices in (bases, losts))
+    task = partial(_row_sums, list(zip(bases, losts, effects, strict=True)), sparse)
+    sums = over_blocks(largest, task, lambda first, second: list(map(np.add, first, second)))
+    return [np.vstack((qr.inverse.T @ own[:p], own[p:])) for own in sums] if sparse else sums
+
+
+def _row_sums(references: list[tuple[Floats, Floats, Floats]], sparse: bool, block: FittedRows) -> list[Floats]:
+    x, sums = block.weighted(block.sparse_x) if sparse else block.basis, list[Floats]()
+    for basis, lost, effects in references:
+        errors, pinned = _jackknifed(block.pearson, block.hat, lost.T @ x, effects)
+        shares = basis.T @ x
+        sums.append(np.vstack((x @ (shares * errors**2).T, shares[:, pinned] @ shares[:, pinned].T)))
     return sums
 
 
@@ -95,7 +107,7 @@ def _cluster_sums(largest: Fitted, totals: Floats, basis: Floats, lost: Floats) 
     """As `_row_sums`. A cluster's score is that of its mean, and that of its rows about the mean."""
     p, groups, sizes = largest.regression.p, totals.shape[1], np.sqrt(totals[-1])
     means, residuals = totals[p : 2 * p] / sizes, totals[-2] / sizes
-    errors, pinned = _jackknifed(means, residuals, squares(means), lost, largest.regression.qr.effects[:, 0])
+    errors, pinned = _jackknifed(residuals, squares(means), lost.T @ means, largest.regression.qr.effects[:, 0] @ lost)
     free = largest.n - groups
     scale = groups / (groups - 1) * np.sqrt(free / max(free - p + squares(means).sum(), 1))
     scores, resting = scale * (totals[:p] - means * residuals) + means * errors, basis.T @ means[:, pinned]

@@ -198,11 +198,16 @@ class PostSelection:
 
     def _line(self, term: int, evidence: TermEvidence, forms: Floats) -> _Line | None:
         """For the combinations of a term's part that the columns of `forms` give. None if there is nothing to test."""
-        covariance, values, df = evidence.covariance @ forms, evidence.part @ forms, forms.shape[1]
+        covariance = evidence.covariance @ forms
+        return self._line_of(term, evidence, evidence.part @ forms, covariance, forms.T @ evidence.basis.T @ covariance)
+
+    def _line_of(
+        self, term: int, evidence: TermEvidence, values: Floats, covariance: Floats, variance: Floats
+    ) -> _Line | None:
+        df = len(values)
         left = evidence.df_residual - (df - 1) * evidence.clustered  # as in Hotelling's T²
         if not df or left < 1:
             return None
-        variance = forms.T @ evidence.basis.T @ covariance
         weights = np.linalg.solve(variance, values if values.any() else np.ones(df))
         weights /= np.sqrt(weights @ variance @ weights)
         scale = np.sqrt(left / evidence.df_residual)
@@ -225,15 +230,24 @@ class PostSelection:
         errors, lines, regions = {}, {}, {}
         owner, chosen_place = self._outcome.fitted.design.owner, {place: own for own, place in self._columns.items()}
         for reference, evidence in zip(self._references, self._evidence, strict=True):
-            for place, form in zip(reference.columns.tolist(), reference.estimators @ evidence.basis, strict=True):
+            forms = reference.estimators @ evidence.basis
+            each = (
+                reference.columns.tolist(),
+                reference.estimators,
+                forms @ evidence.part,
+                forms @ evidence.covariance.T,
+            )
+            for place, estimator, value, covariance in zip(*each, strict=True):
                 if (column := chosen_place.get(place)) is None:
                     continue
                 whole = self._term_lines[term := int(owner[column])]
-                line = self._line(term, evidence, form[:, None])
+                line = self._line_of(
+                    term, evidence, value[None], covariance[:, None], (estimator @ covariance)[None, None]
+                )
                 assert line is not None
-                errors[column] = float(form @ evidence.basis.T @ line.direction)
+                errors[column] = float(estimator @ line.direction)
                 lines[column] = replace(line, strong=line.strong or bool(whole and whole.strong))
-                if whole and len(form) == 1 and evidence is self._evidence[term]:
+                if whole and forms.shape[1] == 1 and evidence is self._evidence[term]:
                     regions[column] = self._term_regions[term]
         rest = [column for column in lines if column not in regions]
         regions |= zip(rest, self._scanned([lines[column] for column in rest]), strict=True)
@@ -244,27 +258,29 @@ class PostSelection:
 
     def _scanned(self, lines: Sequence[_Line]) -> list[Region | None]:
         """Lines of one strength share a part of the budget. Once one of them overruns, so would the others."""
-        regions: dict[int, Region | None] = dict.fromkeys(range(len(lines)))
+        outcome = self._outcome
+        kept = [bool(outcome.rules.keep[self._chosen[line.term]]) for line in lines]
+        regions = [Region.everywhere() if always else None for always in kept]
         with Progress("Repeating the search", len(lines)) as progress:
             for strength, share in _SHARES.items():
                 places = [place for place, line in enumerate(lines) if line.strength is strength]
-                overrun = False
-                for place in places:
-                    allowance = 0 if overrun else _BUDGET * share / len(places) / _POINTS_A_LINE
-                    regions[place] = self._region(lines[place], allowance)
-                    overrun = overrun or regions[place] is None
-                    progress.update(sum(map(bool, regions.values())))
-        return list(regions.values())
+                allowance = _BUDGET * share / max(len(places), 1) / _POINTS_A_LINE
+                if not (places := [place for place in places if not kept[place]]) or not outcome.can_repeat(allowance):
+                    continue
+                whole, mapping = self._problem
+                problem, directions = whole.condensed(mapping @ np.array([lines[at].direction for at in places]).T)
+                if outcome.problem.hidden and len(problem.owner) ** 3 > allowance * _POINTS_A_LINE:
+                    continue  # too many lines to condense a wide term for, and the search was quick only so
+                for place, direction in zip(places, directions.T, strict=True):
+                    regions[place] = self._region(lines[place], problem, direction, allowance)
+                    progress.update(sum(map(bool, regions)))
+                    if regions[place] is None:
+                        break
+        return regions
 
-    def _region(self, line: _Line, allowance: float) -> Region | None:
+    def _region(self, line: _Line, problem: Problem, direction: Floats, allowance: float) -> Region | None:
         """`allowance` is the work for each repeat of the search."""
         outcome, term = self._outcome, self._chosen[line.term]
-        if outcome.rules.keep[term]:
-            return Region.everywhere()
-        if not allowance or not outcome.can_repeat(allowance):
-            return None
-        problem, mapping = self._problem
-        direction = mapping @ line.direction
 
         def is_chosen(places: Floats) -> Bools | None:
             responses = problem.y[:, None] + np.outer(direction, places - line.statistic.seen)

@@ -51,6 +51,7 @@ class References:
         self._live = (lengths > noise) & (design.owner >= 0)
         self._lengths = np.where(self._live, lengths, 1)
         self._x, self._noise = centred / self._lengths * self._live, noise / self._lengths
+        self._kept: dict[bytes, Ints] = {}  # the estimable ones among some columns
         self._marks_gaps = np.array([MISSING in parts for _, parts in design.keys[:-1]], dtype=bool)
 
     def of_term(self, term: int) -> Reference:
@@ -100,7 +101,9 @@ class References:
         both = np.append(given.nonzero()[0], columns)
         if len(both) == 1:
             return columns
-        kept: Ints = both[decompose(self._x[:, both], self._x[:, :0], self._noise[both]).kept]
+        if (key := both.tobytes()) not in self._kept:
+            self._kept[key] = both[decompose(self._x[:, both], self._x[:, :0], self._noise[both]).kept]
+        kept = self._kept[key]
         return kept[~given[kept]]
 
     @cached_property
@@ -136,9 +139,12 @@ class References:
 
     def _inflated(self, duals: Floats, columns: Ints, given: Bools) -> Floats:
         """The directions to mend: those of any exact dependency, else all if the inflation is too high, else none."""
-        _, sizes, directions = np.linalg.svd(self._whitened(duals, columns, given), full_matrices=False)
-        exact = sizes**2 > _EXACT_INFLATION
-        found: Floats = directions[exact if exact.any() else exact | (np.log(sizes**2).mean() > np.log(TWIN_INFLATION))]
+        whitened = self._whitened(duals, columns, given)
+        inflations, turns = np.linalg.eigh(whitened @ whitened.T)
+        inflations = np.maximum(inflations, _RIDGE**2)
+        exact = inflations > _EXACT_INFLATION
+        wanted = exact if exact.any() else exact | (np.log(inflations).mean() > np.log(TWIN_INFLATION))
+        found: Floats = (turns[:, wanted] / np.sqrt(inflations[wanted])).T @ whitened
         return found
 
     def _closest(self, duals: Floats, directions: Floats, free: Bools) -> int:

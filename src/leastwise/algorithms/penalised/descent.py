@@ -38,8 +38,9 @@ def descend(problem: Penalised, penalties: Floats, solutions: Floats, first: int
         return _compiled()(*arguments)
     began = time.monotonic()
     # A memoryview's items are Python's own numbers, which take a third of the time of NumPy's.
-    viewed = [each.data if isinstance(each, np.ndarray) and each.ndim == 1 else each for each in arguments]
-    reached = _sweep_along(*[list(map(memoryview, each)) if each is solutions else each for each in viewed])
+    viewed: Any = [each.data if isinstance(each, np.ndarray) and each.ndim == 1 else each for each in arguments]
+    viewed = [[row.data for row in solutions] if each is solutions else each for each in viewed]
+    reached = _sweep_along(*viewed)
     _interpreted_seconds += time.monotonic() - began
     return reached
 
