@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import leastwise as lw
+from leastwise.data.columns import to_column
 from leastwise.data.opening import open_source
 from leastwise.data.source import Request, RowTask
 
@@ -319,3 +320,12 @@ def test_an_empty_robust_error_is_explained():
         fit.tidy(vcov="HC3")
     assert "No robust standard error" in fit.summary(vcov="HC2")
     assert "No robust standard error" not in fit.summary()
+
+
+def test_a_long_column_keeps_its_gaps_and_its_many_labels():
+    rows = np.arange(12_000)
+    numbers = pl.Series([None if row % 7 == 0 else row for row in rows.tolist()])
+    np.testing.assert_array_equal(to_column(numbers, "x"), np.where(rows % 7, rows, np.nan))
+    texts = ("id" + (numbers % 300).cast(pl.String)).to_list()
+    factor = to_column(pl.Series(texts), "g")
+    assert [factor.labels[code] if code >= 0 else None for code in factor.codes] == texts

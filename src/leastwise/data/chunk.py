@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
+from operator import methodcaller
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from leastwise.numerics.arrays import Floats
 T = TypeVar("T")
 _FEWEST_ROWS, MOST_ROWS = 1 << 13, 1 << 17
 _PERIOD = 4099
+_encoded = methodcaller("encode", "utf-8", "replace")
 
 
 class Part(NamedTuple):
@@ -111,7 +113,7 @@ def run(
                 chunk.types[name] = ColumnType(
                     of.kind, levels=values.declared, ranked=of.ranked and name not in part.unranked
                 )
-                hashes = [zlib.crc32(label.encode(errors="replace")) for label in values.labels]
+                hashes = np.fromiter(map(zlib.crc32, map(_encoded, values.labels)), float, len(values.labels))
                 values = values.lookup(hashes, np.nan)
             product = float(values.dot(probe))
             if not math.isfinite(product):

@@ -165,7 +165,12 @@ def _from_polars(series: pl.Series, kind: str) -> Column:
     categories = pl.Categories.random()
     coded = series.cast(pl.String).cast(pl.Categorical(categories))
     codes = _codes(coded)
-    labels = categories.to_series().to_list()
+    if (count := int(codes.max()) + 1) <= _FEW_TEXTS:
+        labels = categories.to_series().to_list()
+    else:  # that is a loop in Python
+        examples = np.zeros(count + 1, dtype=np.uint32)
+        examples[codes] = np.arange(len(codes))
+        labels = series.gather(examples[:-1]).to_list()
     return Coded(codes, labels, labels)
 
 

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Levels:
 
     def places(self, grouping: Grouping) -> Ints:
         if object in (self.labels.dtype, grouping.labels.dtype):
-            found = np.array([self._by_text.get(text, AVERAGE) for text in texts_of(grouping.labels)], dtype=np.intp)
+            found = np.fromiter(map(self._by_text.get, texts_of(grouping.labels), repeat(AVERAGE)), np.intp)
         else:
             found = np.minimum(self.labels.searchsorted(grouping.labels), len(self.labels) - 1)
             found[self.labels[found] != grouping.labels] = AVERAGE

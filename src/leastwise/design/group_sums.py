@@ -1,7 +1,9 @@
 """Sums by group, for groups too many to be columns: clusters, and the levels of an absorbed factor."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,8 +57,8 @@ def united(parts: Sequence[Grouping]) -> Grouping:
     if all(part.labels.dtype != object for part in parts):
         places, labels = distinct(np.concatenate([part.labels for part in parts]))
     else:
-        known: dict[str, int] = {}
-        places = np.array([known.setdefault(text, len(known)) for part in parts for text in texts_of(part.labels)])
+        known = defaultdict[str, int](count().__next__)
+        places = np.fromiter(map(known.__getitem__, chain(*(texts_of(part.labels) for part in parts))), np.intp)
         labels = np.array(list(known), dtype=object)
     by_part = np.split(places, np.cumsum([len(part.labels) for part in parts[:-1]]))
     return Grouping(np.concatenate([own[part.codes] for own, part in zip(by_part, parts, strict=True)]), labels)
