@@ -17,6 +17,7 @@ from leastwise.io.origins import CellBatch, Header, Origin, Projection, row_of
 from leastwise.notes import Kind
 
 _WINDOW_BYTES = 256 << 20
+_FIRST_ROWS = 1 << 15
 _NO_PYARROW = "without pyarrow: pip install pyarrow"
 _INTERVALS = "beside categories that are intervals: give pandas.cut labels"
 
@@ -43,7 +44,7 @@ def columnar_blocks(kind: str, origin: Origin, options: ReadOptions, request: Pr
     extended = [name for name in names if isinstance(schema[name], pl.Extension)]
     factors = [name for name in declared.levels if request.wants(name) and name not in extended]
     wanted = [j for j, name in enumerate(names) if request.wants(name)] or [0]
-    offset, end = (0, sys.maxsize) if origin.part[1] == 1 else origin.span(query.select(pl.len()).collect().item())
+    offset, end = origin.span(query.select(pl.len()).collect().item())
     batches = in_windows(query.select(pl.nth(wanted)), len(wanted), request.columns is None, offset, end)
     if factors and not find_spec("pyarrow"):
         batches = _without_order(batches, factors, header, b"pandas_type" in metadata, _NO_PYARROW)
@@ -110,12 +111,13 @@ def in_windows(
 
     With `peek`, the first is small, for a caller that may want no more. The rows are those from `begin` up to `last`.
     """
-    rows = 1 << (_WINDOW_BYTES // (8 * width)).bit_length() - 1  # row groups are often powers of two
-    end = min(begin + rows // 128 * peek, last)
+    most = _WINDOW_BYTES // (8 * width)
+    rows = 1 << most.bit_length() - 1  # row groups are often powers of two
+    end = min(begin + min(rows // 16, _FIRST_ROWS) * peek, last)
     yield (head := scan.slice(begin, end - begin).collect())
     offset = begin + len(head)
     while offset == end < last:
-        end = min((offset // rows + 1) * rows, last)
+        end = last if last - offset <= most else (offset // rows + 1) * rows
         for cells in scan.slice(offset, end - offset).collect_batches():
             yield cells
             offset += len(cells)

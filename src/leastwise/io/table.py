@@ -43,9 +43,14 @@ class FileTable:
         if held:
             self.frame = self._collect(float("inf") if hold else _HELD_BYTES)
         self._learnt.held = self.frame is not None
-        frames = (block.cells for block, _ in self._learn(None)) if self.frame is None else [self.frame]
-        if not any(map(len, frames)):
+        self._first = self._first_rows() if self.frame is None else self.frame
+        self._first_state = self._learnt.state()
+        if not len(self._first):
             raise DataError(f"{self.name} has no rows of data.")
+
+    def _first_rows(self) -> pl.DataFrame:
+        frames = (self._deliver(block, values, self.schema) for block, values in self._learn(None) if len(block.cells))
+        return next(frames, pl.DataFrame())
 
     @property
     def schema(self) -> dict[str, pl.DataType]:
@@ -91,6 +96,9 @@ class FileTable:
 
     def head(self, columns: Sequence[str], n: int) -> pl.DataFrame:
         """The first rows of these columns."""
+        if self.frame is None and n <= len(self._first) and self._learnt.state() == self._first_state:
+            self.check_unchanged()
+            return _frame([self._first[name].head(n) for name in self._checked(columns)], n)
         while True:
             frames: list[pl.DataFrame] = []
             try:
@@ -104,10 +112,7 @@ class FileTable:
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """These columns, in order of rows. Raises `Revised` if a late row changes how they are read."""
-        columns = list(dict.fromkeys(columns))
-        for name in columns:
-            if name not in self.schema:
-                raise DataError(f"{self.name} has no column {name!r}. {suggestion(name, self.schema)}")
+        columns = self._checked(columns)
         if self.frame is not None:
             yield from _split(_frame([self.frame[name] for name in columns], len(self.frame)))
             return
@@ -121,6 +126,12 @@ class FileTable:
         self.check_unchanged()
         if self._learnt.state(watched) != before:
             raise Revised
+
+    def _checked(self, columns: Sequence[str]) -> list[str]:
+        for name in columns:
+            if name not in self.schema:
+                raise DataError(f"{self.name} has no column {name!r}. {suggestion(name, self.schema)}")
+        return list(dict.fromkeys(columns))
 
     def locate(self, row: int) -> str:
         """Where a row of the table is, as in 'line 8 of sales.csv'. This reads the files again."""

@@ -83,9 +83,9 @@ def _sums_over_rows(largest: Fitted, bases: list[Floats], losts: list[Floats]) -
     qr, p = largest.regression.qr, largest.regression.p
     sparse, effects = is_sparse(largest.design), [qr.effects[:, 0] @ lost for lost in losts]
     if sparse:
-        bases, losts = ([qr.inverse @ each for each in matrices] for matrices in (bases, losts))
+        bases, losts = [qr.inverse @ each for each in bases], [qr.inverse @ each for each in losts]
     task = partial(_row_sums, list(zip(bases, losts, effects, strict=True)), sparse)
-    sums = over_blocks(largest, task, lambda first, second: list(map(np.add, first, second)))
+    sums: list[Floats] = over_blocks(largest, task, lambda first, second: list(map(np.add, first, second)))
     return [np.vstack((qr.inverse.T @ own[:p], own[p:])) for own in sums] if sparse else sums
 
 
