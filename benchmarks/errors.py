@@ -35,6 +35,7 @@ def absorbed(options):
     for work, frame in (
         ("1,000,000 x 10, 100,000 firms and 20 years absorbed, clustered by firm", shuffled.sort("firm", "year")),
         ("The same, in random order", shuffled),
+        ("The same, with firms named by text", shuffled.with_columns(firm=pl.format("firm {}", "firm"))),
     ):
         frame = frame.to_pandas()
         ours = partial(errors, formula, frame, absorb=["firm", "year"], cluster="firm")
@@ -50,4 +51,19 @@ def wide_factor(options):
         contest(f"{kind}, 100,000 rows, a factor of 2,000 levels", ours, {"our classical fit": lambda: classical})
 
 
-WORKLOADS = {"absorbed": absorbed, "wide_factor": wide_factor}
+def nested_factors(options):
+    random, frame = np.random.default_rng(options.seed), linear_data(options.seed, 20_000, 10, true=5)
+    level = pl.Series(random.integers(2000, size=20_000))
+    own = pl.Series(random.normal(size=2000)).gather(level)
+    frame = frame.with_columns(pl.col("y") + own, g=level.cast(pl.String), h=(level % 15).cast(pl.String))
+    search, fit = partial(lw.best_subsets, "y ~ . + g", frame), timed(partial(lw.lm, "y ~ . + g", frame))[0]
+    assert search().proven
+    contest(
+        "2,000 levels nested in 15, 20,000 rows, searched",
+        lambda: search().fit,
+        {"2 of our own fits": lambda: (2 * fit, None)},
+    )
+    contest("The same, with its tests and intervals", lambda: search().tidy(), {"our own fit": lambda: (fit, None)})
+
+
+WORKLOADS = {"absorbed": absorbed, "wide_factor": wide_factor, "nested_factors": nested_factors}

@@ -1,5 +1,6 @@
 """Data larger than memory need be: time, growth and peak memory from files, and a local Dask cluster."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,9 +9,11 @@ import time
 from pathlib import Path
 
 import polars as pl
+from click.testing import CliRunner
 
 import leastwise as lw
 from benchmarks.harness import check_agreement, duration, header, linear_data, row, timed
+from leastwise.cli import main
 
 _SELECT = """
 import sys, time, polars as pl, leastwise as lw
@@ -99,4 +102,28 @@ def cluster(options):
             row(workers, f"{fit.nobs:,}", duration(seconds), f"{fit.nobs / seconds:,.0f}")
 
 
-WORKLOADS = {"streaming": streaming, "cluster": cluster}
+def one_file_on_a_cluster(options):
+    from distributed import LocalCluster
+
+    frame, kinds = linear_data(options.seed, 2_000_000, 50, true=25), ("csv", "parquet")
+    header("Workers, of one thread each", *(f"`leastwise fit` on one {kind} file of 2,000,000 rows" for kind in kinds))
+    with tempfile.TemporaryDirectory() as folder:
+        for kind in kinds:
+            getattr(frame, f"write_{kind}")(Path(folder) / f"data.{kind}")
+        os.sync()
+        for workers in (1, 2):
+            # Polars would use every core in each worker.
+            settings = {"env": {"POLARS_MAX_THREADS": "1"}, "host": "127.0.0.1", "dashboard_address": None}
+            with LocalCluster(n_workers=workers, threads_per_worker=1, **settings) as local:
+                lines = [
+                    ["fit", f"{folder}/data.{kind}", "y ~ .", "--json", "--scheduler", local.scheduler_address]
+                    for kind in kinds
+                ]
+                runs = [timed(lambda line=line: CliRunner().invoke(main, line).stdout, 0) for line in lines]
+            for _, printed in runs:
+                estimates = [each["estimate"] for each in json.loads(printed)["coefficients"]]
+                check_agreement(estimates, lw.lm("y ~ .", frame).tidy()["estimate"])
+            row(workers, *(duration(seconds) for seconds, _ in runs))
+
+
+WORKLOADS = {"streaming": streaming, "cluster": cluster, "one_file_on_a_cluster": one_file_on_a_cluster}

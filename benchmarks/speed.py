@@ -1,5 +1,6 @@
 """The everyday workloads, each beside its fastest peers. Every time is of the whole call that a user makes."""
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -182,8 +183,19 @@ def adjusted_tests(options):
         contest(f"`{search.__name__}` + `tests`, 100 x 20", lambda run=run: run().tests(), allowance)
 
 
+def gaps(options):
+    random, frame = np.random.default_rng(options.seed), linear_data(options.seed, MILLION, 50, true=25)
+    gappy = frame.with_columns(pl.when(pl.Series(random.random(MILLION) > 0.1)).then(f"x{at}") for at in range(5))
+    for work, convert in (
+        ("A search with gaps in 5 of 50 columns, Polars", pl.DataFrame),
+        ("The same, pandas", pl.DataFrame.to_pandas),
+    ):
+        with_gaps, clean = (partial(lw.best_subsets, "y ~ .", convert(data)) for data in (gappy, frame))
+        contest(work, with_gaps, {"1.5 x ours without gaps": lambda: (1.5 * timed(clean)[0], None)})
+
+
 def files(options):
-    frame = linear_data(options.seed, MILLION, 50)
+    frame = linear_data(options.seed, 600_000, 44)
     in_memory = timed(partial(errors, frame))[0]
     with tempfile.TemporaryDirectory() as folder:
         for suffix in ("csv", "parquet"):
@@ -199,10 +211,12 @@ def files(options):
             if suffix == "csv":
                 call = f'summary(lm(y ~ ., data.table::fread("{path.as_posix()}")))'
                 peers["R `fread` + `lm`"] = partial(in_r, frame.head(1), call, R_LM[1], ["data.table"])
-            contest(f"A {suffix} file of 1,000,000 x 51 to `tidy`", partial(errors, path), peers)
+            contest(f"A {suffix} file of 600,000 x 45 to `tidy`", partial(errors, path), peers)
 
 
 def command(options):
+    compileall.compile_dir(Path(lw.__file__).parent, quiet=1)  # as pip does
+
     def run(*words):
         subprocess.run([sys.executable, *words], check=True, capture_output=True)
 
@@ -228,5 +242,5 @@ def command(options):
 
 WORKLOADS = {
     workload.__name__: workload
-    for workload in (large_fit, factors, small_fit, steps, influence, validation, adjusted_tests, files, command)
+    for workload in (large_fit, factors, small_fit, steps, influence, validation, adjusted_tests, gaps, files, command)
 }

@@ -161,6 +161,14 @@ def test_the_cache_notices_a_constant_from_another_folder(monkeypatch):
     assert native.fingerprint() != before
 
 
+@pytest.mark.parametrize("cached", [False, True])
+def test_only_a_real_compilation_says_why_it_waits(monkeypatch, capsys, cached):
+    monkeypatch.setattr("leastwise.algorithms.subsets.native.is_cached", lambda _: cached)
+    monkeypatch.setattr(runtime, "_compiled", {})
+    lw.best_subsets("y ~ .", noise(200, 40))
+    assert capsys.readouterr().err.count("compiling") == (not cached)
+
+
 def test_a_failure_to_compile_is_explained(monkeypatch):
     def fail(function):
         raise KeyError("_nrt")

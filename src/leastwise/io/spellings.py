@@ -10,6 +10,7 @@ PADDING = " \t\r\n\0\u00a0\u2009\u200b\u202f\u3000\ufeff"
 UNIT = r"(?:US|[RCA])?\$|[€£¥₹₩₽₺₪%]|USD|EUR|GBP|CHF|JPY|CAD|AUD|SEK|NOK|DKK|PLN|INR|kr\.?|zł|Kč"
 FORMULA = r"'*(?:\s*[-=+@]|[\t\r])"
 _UNTIDY = f"^[{PADDING}']|[{PADDING}]$|\u00a0"
+_MANY_CELLS = 20_000
 _GAP = "[ \u00a0\u202f\u2009'’]"
 
 
@@ -62,7 +63,8 @@ def is_season(value: str) -> bool:
 
 def trimmed(text: pl.Series) -> pl.Series:
     """Without padding, and with ordinary spaces, so that levels that look the same are the same."""
-    if not text.str.contains(_UNTIDY).any():
+    repeats = len(text) > _MANY_CELLS and text.head(100).n_unique() < 30  # then finding the levels is the quicker
+    if not (text.unique() if repeats else text).str.contains(_UNTIDY).any():
         return text
     cell = pl.first().str.replace_all("\u00a0", " ", literal=True)
     return undefused(text.to_frame().select(cell.str.strip_chars(PADDING)).to_series())

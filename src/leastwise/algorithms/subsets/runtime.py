@@ -5,6 +5,7 @@ Both forms give the same results, so a search may change from one to the other b
 
 import atexit
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -22,7 +23,8 @@ Call = tuple[Kernel, tuple[Any, ...]]
 
 _FEW_TERMS = 16
 # Seconds of interpreting that justify loading cached code, and compiling it; and the seconds that may take.
-_LOAD_AFTER, _COMPILE_AFTER, _COMPILE_TIME = 0.7, 5.0, 30.0
+_LOAD_AFTER, _COMPILE_AFTER, _COMPILE_TIME = 0.7, 3.0, 15.0
+_WHY = "leastwise is compiling its exact search for this computer. That takes some seconds, this once."
 _POLL = 0.05
 
 _compiled: dict[Kernel, Kernel] = {}
@@ -75,6 +77,8 @@ def compile_kernels(calls: Sequence[Call], deadline: float, waiting: Callable[[]
             from leastwise.algorithms.subsets import native
 
             ready = {function: native.compiled(function) for function, _ in calls}
+            if not native.is_cached(calls[0][0]) and sys.stderr:
+                print(_WHY, file=sys.stderr)
             for function, arguments in calls:
                 ready[function](*arguments)
             _compiled.update(ready)
@@ -84,7 +88,7 @@ def compile_kernels(calls: Sequence[Call], deadline: float, waiting: Callable[[]
 
     thread = threading.Thread(target=job, name="leastwise-compile", daemon=True)
     thread.start()
-    with Progress("Compiling the search, this once") as progress:
+    with Progress("Compiling") as progress:
         while not wait([done], _POLL).done:
             if time.monotonic() >= deadline:
                 atexit.register(thread.join)  # or runs with short limits would never fill the cache
