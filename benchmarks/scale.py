@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import polars as pl
+import psutil
 from click.testing import CliRunner
 
 import leastwise as lw
@@ -106,15 +107,17 @@ def one_file_on_a_cluster(options):
     from distributed import LocalCluster
 
     frame, kinds = linear_data(options.seed, 2_000_000, 50, true=25), ("csv", "parquet")
-    header("Workers, of one thread each", *(f"`leastwise fit` on one {kind} file of 2,000,000 rows" for kind in kinds))
+    header("Workers, of one core each", *(f"`leastwise fit` on one {kind} file of 2,000,000 rows" for kind in kinds))
     with tempfile.TemporaryDirectory() as folder:
         for kind in kinds:
             getattr(frame, f"write_{kind}")(Path(folder) / f"data.{kind}")
         os.sync()
         for workers in (1, 2):
-            # Polars would use every core in each worker.
-            settings = {"env": {"POLARS_MAX_THREADS": "1"}, "host": "127.0.0.1", "dashboard_address": None}
-            with LocalCluster(n_workers=workers, threads_per_worker=1, **settings) as local:
+            settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+            with LocalCluster(n_workers=workers, **settings) as local:
+                for core, worker in enumerate(local.workers.values()):  # or each would use every core
+                    for thread in psutil.Process(worker.pid).threads():
+                        psutil.Process(thread.id).cpu_affinity([core])
                 lines = [
                     ["fit", f"{folder}/data.{kind}", "y ~ .", "--json", "--scheduler", local.scheduler_address]
                     for kind in kinds
