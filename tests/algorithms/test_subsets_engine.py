@@ -284,6 +284,7 @@ def test_interpreted_takes_the_same_path(interpreted: pytest.MonkeyPatch) -> Non
     cases = [Case.draw(seed, 7) for seed in range(2000, 2070)]
     cases += [Case.draw_table(seed, 7) for seed in range(10)]
     cases.append(replace(cases[0], problem=hard_problem(14), search=BestSubsets(free_rules(14), Criterion())))
+    interpreted.setattr("leastwise.algorithms.subsets.run._FEW_COLUMNS", 100)  # LAPACK would round otherwise
     slow = [case.search.rank(case.problem) for case in cases]
     interpreted.undo()
     for case, found in zip(cases, slow, strict=True):
