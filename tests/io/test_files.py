@@ -204,6 +204,8 @@ def test_spellings(save, cells, values):
         ("a,b\n?,1\nx,2\n", {"a": ["?", "x"], "b": [1, 2]}),
         ("a,b\npoor,1\ngood,4\naverage,2\n", {"a": ["poor", "good", "average"], "b": [1, 4, 2]}),
         ("a,b\nx,1.5\ny,3\nz,1\nAverage,1.83\n", {"a": ["x", "y", "z"], "b": [1.5, 3, 1]}),
+        ("a,b\nx,1.5\ny,3\nAll,4.5\n", {"a": ["x", "y"], "b": [1.5, 3]}),
+        ("a,b\nnone,1\nsome,4\nall,9\n", {"a": ["none", "some", "all"], "b": [1, 4, 9]}),
         ("land,Jan 2021\nA,1\nB,3\n", {"land": ["A", "B"], "Jan 2021": [1, 3]}),
         ('"a" "b"\n1 "x, y"\n2 "y, z"\n', {"a": [1, 2], "b": ["x, y", "y, z"]}),
         ("a,b\n$,\n1,x\n2,y\n3,z\n", {"a": [1, 2, 3], "b": ["x", "y", "z"]}),

@@ -11,8 +11,8 @@ from leastwise.io.origins import Header
 from leastwise.io.spellings import is_number, parse_numbers
 from leastwise.notes import Kind
 
-_MEANS = ("average", "mean")  # these are also ordinary levels
-_is_summary = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean):?$", re.IGNORECASE).match
+_MEANS = ("average", "mean", "all", "overall")  # these are also ordinary levels
+_is_summary = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean|all|overall):?$", re.IGNORECASE).match
 _is_remark = re.compile(
     r"# |\* |`{3}|©|\(?\d+ (rows?|records?)\b|(sources?|notes?|totals?)\s*:|(generated|exported|end of) ",
     re.IGNORECASE,
@@ -64,7 +64,7 @@ def _is_data(row: Row, data: list[Row], others: list[Row], header: Header, place
             f"The row {label!r} at the end of {place} looks like a summary, but is not that of the rows "
             "above it. Delete it or, if it is data, move it up."
         )
-    header.notes[f"The last row, {label!r}, was kept as data: it is not the mean of the others."] = Kind.GUESS
+    header.notes[f"The last row, {label!r}, was kept as data: it does not sum up the others."] = Kind.GUESS
     return True
 
 
