@@ -83,3 +83,10 @@ def test_a_large_chosen_model_shows_its_clearest_terms():
         lines = lw.step("y ~ z + x + f", data).summary(tests=tests).split("clearest first")[1].splitlines()[1:4]
         assert [line.split()[0] for line in lines] == ["x", "f", "z"]
         close(float(lines[0].split()[1]), lw.lm("y ~ z + x + f", data).coef["x"], 1e-3)
+
+
+def test_a_constant_does_not_pad_the_list_of_best_models():
+    chosen = lw.best_subsets("`Body Mass (g)` ~ .", "example:penguins_raw", criterion="bic")
+    lines = [line.split() for line in chosen.summary(tests=False).splitlines()]
+    assert ["rank", "1", "5", "9"] in lines and ["BIC", "behind", "0.0", "1.7", "1.9"] in lines
+    assert len(chosen.models) == 10

@@ -69,6 +69,8 @@ def read(
 def example(name: str = "penguins") -> pl.DataFrame:
     """A bundled table. "penguins" holds measurements of 344 penguins from Palmer Station, Antarctica.
 
+    "penguins_raw" is the same study before it was tidied, with ids, dates, comments and more gaps.
+
     >>> lw.example("penguins").columns[:3]
     ['species', 'island', 'bill_length_mm']
     """

@@ -91,15 +91,19 @@ def _candidate_blocks(outcome: Outcome) -> list[Block]:
     """The models side by side, so that a reader sees what the good ones share."""
     table, labels = models_table(outcome), outcome.largest.formula.labels
     candidates, by_size = outcome.candidates, outcome.candidates.by_size
-    shown = slice(None if by_size else _MODELS_SHOWN)
+    # A constant adds no column, so the list has each model with it and without.
+    distinct = np.sort(np.unique(candidates.models & (outcome.problem.widths > 0), axis=0, return_index=True)[1])
+    shown = np.arange(len(candidates.models)) if by_size else distinct[:_MODELS_SHOWN]
     models, name, form = candidates.models[shown], outcome.criterion.title, _FORMATS.get(outcome.criterion.name, score)
     used = models.sum(axis=0) > 0
     settled = models.all(axis=0) & (np.count_nonzero(used) > _TERMS_SHOWN)
     varied = sorted(sorted((used & ~settled).nonzero()[0], key=lambda term: -models[:, term].sum())[:_MOVES_SHOWN])
     rows = [[labels[term], *("x" if held else "." for held in models[:, term])] for term in varied]
     rows.append([f"{name} behind", *(cell(value, _behind(form)) for value in table["delta"][shown])])
-    header = ["df" if by_size else "rank", *map(str, table["df"] if by_size else range(1, len(models) + 1))]
+    header = ["df" if by_size else "rank", *map(str, table["df"] if by_size else shown + 1)]
     legend = f"The best has {name} {form(table['score'][candidates.chosen])}."
+    if len(distinct) < len(candidates.models) and not by_size:
+        legend += " The ranks not shown only add a constant."
     if settled.any():
         legend += f" All of these also hold the other {counted(int(settled.sum()), 'term')} of the chosen model."
     if hidden := np.count_nonzero(used & ~settled) - len(varied):
