@@ -97,7 +97,7 @@ def small_fit(options):
 
 
 def final_rss(data, **arguments):
-    return lw.step("y ~ .", data, **arguments).path["rss"].to_numpy()[-1:]
+    return lw.step("y ~ .", data, na_action="omit", **arguments).path["rss"].to_numpy()[-1:]
 
 
 def steps(options):
