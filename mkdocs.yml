@@ -6,26 +6,34 @@ exclude_docs: "*.py"
 nav:
   - Home: index.md
   - A worked analysis: tutorial.md
-  - Formulas: formulas.md
-  - Fits and predictions: fits.md
-  - Robust errors and absorbed factors: errors.md
-  - What a model says: effects.md
-  - Gaps, names and rare levels: missing.md
-  - Diagnostics: diagnostics.md
-  - Choosing a search: searching.md
-  - Predicting well: prediction.md
-  - Discovering curves and interactions: discover.md
-  - Honest inference: inference.md
-  - Files: files.md
-  - Limits: limits.md
-  - Large data: large-data.md
-  - The command line: command-line.md
-  - scikit-learn: scikit-learn.md
   - Coming from R, statsmodels or SAS: coming-from.md
-  - Performance and accuracy: performance.md
-  - Architecture: architecture.md
-  - How best subsets are proved: subsets-method.md
-  - API reference: api.md
+  - Explain one effect:
+      - Estimating one effect: one-effect.md
+      - Robust errors and absorbed factors: errors.md
+      - What a model says: effects.md
+  - Find what matters:
+      - Choosing a search: searching.md
+      - Tests after a search: inference.md
+  - Predict:
+      - Predicting well: prediction.md
+      - Discovering curves and interactions: discover.md
+      - Comparing predictions: cross-validation.md
+  - Any model:
+      - Formulas: formulas.md
+      - Fits and predictions: fits.md
+      - Diagnostics: diagnostics.md
+  - Your data:
+      - Gaps, names and rare levels: missing.md
+      - Files: files.md
+      - Large data: large-data.md
+      - Limits: limits.md
+  - Reference:
+      - The command line: command-line.md
+      - scikit-learn: scikit-learn.md
+      - API reference: api.md
+      - Performance and accuracy: performance.md
+      - Architecture: architecture.md
+      - How best subsets are proved: subsets-method.md
 plugins:
   - search
   - mkdocstrings:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from leastwise.errors import DataError, FormulaError, LeastwiseError
     from leastwise.io import example, read
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Adjusted",
     "Averaged",
