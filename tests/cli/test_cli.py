@@ -109,6 +109,16 @@ def test_a_small_search_imports_nothing_heavy():
     )
 
 
+def test_a_command_runs_with_garbage_collection_and_all_of_numpy():
+    code = (
+        "import atexit, gc, sys, numpy; from leastwise.__main__ import run;"
+        "atexit.register(lambda: print(gc.isenabled(), 'unittest' in sys.modules, numpy.testing.assert_equal(1, 1)));"
+        "sys.argv[1:] = ['fit', 'example:penguins', 'body_mass_g ~ sex']; run()"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    assert done.stdout.splitlines()[-1] == b"True False None"
+
+
 def answer(command, *words):
     """The JSON of a command on R's small table, with each table as a frame."""
     small_frame().write_csv("small.csv")
