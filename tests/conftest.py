@@ -38,4 +38,4 @@ def table():
 @pytest.fixture
 def chunked(monkeypatch):
     """Call it with a number of rows, to cut every source into chunks of that size."""
-    return lambda rows: monkeypatch.setattr("leastwise.data.source.chunk_rows", lambda _: rows)
+    return lambda rows: monkeypatch.setattr("leastwise.data.source.chunk_rows", lambda *_: rows)

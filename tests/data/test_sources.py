@@ -130,7 +130,7 @@ def test_a_table_of_every_type_means_the_same_from_every_source(tmp_path_factory
     with pytest.MonkeyPatch.context() as patch:
         if streamed:
             patch.setattr("leastwise.io.table.SMALL_BYTES", 0)
-            patch.setattr("leastwise.data.source.chunk_rows", lambda _: 20)
+            patch.setattr("leastwise.data.source.chunk_rows", lambda *_: 20)
         for source, data, lacking in every_source(frame, tmp_path_factory.mktemp("sources")):
             names = [name for name in TERMS if name not in lacking.split()]
             used = frame[names].notna().all(axis=1).to_numpy()

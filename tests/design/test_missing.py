@@ -57,7 +57,7 @@ def test_marked_gaps_equal_those_marked_by_hand(seed, formulas, weights, chunk, 
     table = table.sort(order) if order else table  # whole chunks then have no value, or no gap
     want = lw.lm(formulas[1], by_hand(table), weights=weights)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("leastwise.data.source.chunk_rows", lambda _: chunk)
+        patch.setattr("leastwise.data.source.chunk_rows", lambda *_: chunk)
         fit = lw.lm(formulas[0], table, weights=weights, na_action="indicator")
         close(fit.residuals, want.residuals, 1e-7, 1e-9)
         robust = fit.tidy(vcov="HC1")

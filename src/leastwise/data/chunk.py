@@ -18,7 +18,7 @@ from leastwise.errors import DataError
 from leastwise.numerics.arrays import Floats
 
 T = TypeVar("T")
-_FEWEST_ROWS, MOST_ROWS = 1 << 13, 1 << 17
+_FEWEST_ROWS, _MOST_ROWS = 1 << 13, 1 << 17
 _PERIOD = 4099
 _encoded = methodcaller("encode", "utf-8", "replace")
 
@@ -64,9 +64,13 @@ class BadRow(DataError):
     """An error in one row, which the source names: its arguments are the text before, the row, and after."""
 
 
-def chunk_rows(columns: int) -> int:
-    """Few enough rows that a copy of them is small, and enough to repay Python's overhead on each column."""
-    return min(MOST_ROWS, max(_FEWEST_ROWS, 4_000_000 // max(columns, 1)))
+def chunk_rows(columns: int, text_groups: bool = False) -> int:
+    """Few enough rows that a copy of them is small, and enough to repay Python's overhead on each column.
+
+    Where text names the groups, as of firms, that overhead is also on each name, in each chunk that has it.
+    """
+    most, cells = (4 * _MOST_ROWS, 8_000_000) if text_groups else (_MOST_ROWS, 4_000_000)
+    return min(most, max(_FEWEST_ROWS, cells // max(columns, 1)))
 
 
 def split(part: Part, rows: int) -> list[Part]:
@@ -90,8 +94,8 @@ def _rows(array: Any, low: int, high: int) -> Any:
 
 
 @cache
-def _probe() -> Floats:
-    return np.resize(np.sin(np.arange(1.0, _PERIOD + 1) ** 2), MOST_ROWS + _PERIOD)
+def _probe(bits: int) -> Floats:
+    return np.resize(np.sin(np.arange(1.0, _PERIOD + 1) ** 2), 2**bits + _PERIOD)
 
 
 def run(
@@ -102,7 +106,7 @@ def run(
     Also gives three sums for each column: its product with a fixed probe, a scale for that, and (where the
     rows may come in any order) its plain total. The product finds gaps too, so it costs no extra pass.
     """
-    probe = _probe()[part.start % _PERIOD :][: part.size]
+    probe = _probe(part.size.bit_length())[part.start % _PERIOD :][: part.size]
     chunk = Chunk(first + part.start, part.size, part.arrays, {}, {}, set())
     sums = []
     with np.errstate(all="ignore"):

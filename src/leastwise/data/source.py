@@ -34,6 +34,7 @@ class Request:
     columns: tuple[str, ...]
     as_text: frozenset[str] = frozenset()  # used only as factors, so stray text does no harm
     placed: bool = False  # whether the task depends on the rows' positions
+    groups: tuple[str, ...] = ()  # the columns that may have very many levels: clusters and absorbed factors
 
 
 @dataclass(frozen=True)
@@ -123,11 +124,12 @@ class Source(ABC):
     ) -> Iterator[T]:
         self.check_faults(request)
         columns, sums, done = request.columns, np.zeros(3), 0
+        rows = chunk_rows(len(columns), any(map(self.is_text, request.groups)))
 
         def parts(progress: Progress) -> Iterator[Part]:
             nonlocal done
             for size, arrays in self.batches(read or columns or list(self.names)[:1]):
-                for part in split(Part(done, size, arrays, self.unranked), chunk_rows(len(columns))) if size else ():
+                for part in split(Part(done, size, arrays, self.unranked), rows) if size else ():
                     yield part
                     done += part.size
                     progress.update(done)

@@ -129,7 +129,8 @@ class RowFilter:
             or any(not value.columns for value in values)
         )
         labels = [value.name for value in also if value.name not in self.columns]
-        return Request(tuple(names), frozenset([*filter(self.columns.get, self.columns), *labels]), placed)
+        groups = tuple(name for name in (*self.absorbed, *(value.name for value in also)) if name in names)
+        return Request(tuple(names), frozenset([*filter(self.columns.get, self.columns), *labels]), placed, groups)
 
     def apply(self, chunk: Chunk) -> tuple[ModelFrame, Tally]:
         if not (chunk.flawed or self.conditions or self.weights or self.side):
