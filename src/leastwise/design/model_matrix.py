@@ -41,8 +41,9 @@ class ModelMatrix:
     groups: list[ColumnGroup]
     values: dict[str, Column]  # each variable, with its gaps marked; a factor has only the levels of these rows
     counts: dict[str, Ints]  # of the factors' levels
-    fills: dict[str, Fill]  # of the numeric variables, if gaps are marked
-    indicators: dict[str, Floats]  # of those that have gaps here
+    fills: dict[str, Fill]  # of the numeric variables that have gaps here
+    indicators: dict[str, Floats]  # of the same
+    learnt: Learnt
     observed: Floats | None
     offset: Floats | float
 
@@ -57,10 +58,11 @@ class ModelMatrix:
         cls, formula: Formula, evaluator: Evaluator, values: dict[str, Column], response: bool
     ) -> "ModelMatrix":
         frame = evaluator.frame
-        made = cls(frame, [], values, {}, {}, {}, None, sum(map(evaluator.finite_numbers, formula.offsets), 0.0))
+        offset = sum(map(evaluator.finite_numbers, formula.offsets), 0.0)
+        made = cls(frame, [], values, {}, {}, {}, evaluator.learnt, None, offset)
         indicators = made.indicators
         if frame.marks_gaps:
-            made._mark_gaps(formula, evaluator.learnt)
+            made._mark_gaps(formula)
         for name, value in values.items():
             if isinstance(value, Coded):
                 values[name], made.counts[name] = _present(value)
@@ -80,18 +82,19 @@ class ModelMatrix:
             )
         return made
 
-    def _mark_gaps(self, formula: Formula, learnt: Learnt) -> None:
-        flawed = self.frame.chunk.flawed
+    def _mark_gaps(self, formula: Formula) -> None:
         for name, value in self.values.items():
-            suspect = not flawed.isdisjoint(formula.variables[name].columns)
-            if isinstance(value, Coded):
-                self.values[name] = with_gaps_as_level(value) if suspect and value.codes.min() < 0 else value
+            if self.frame.chunk.flawed.isdisjoint(formula.variables[name].columns):
                 continue
-            columns = value[None] if value.ndim == 1 else value
-            gaps = found if suspect and (found := np.isnan(columns[0])).any() else None
-            self.fills[name], columns = Fill.of(columns, gaps, learnt.get(means_key(name)))
-            if gaps is not None:
+            if isinstance(value, Coded):
+                self.values[name] = with_gaps_as_level(value) if value.codes.min() < 0 else value
+            elif (gaps := np.isnan((columns := np.atleast_2d(value))[0])).any():
+                self.fills[name], columns = Fill.of(columns, gaps, self.learnt.get(means_key(name)))
                 self.values[name], self.indicators[name] = columns.reshape(value.shape), gaps.astype(float)
+
+    def fill_of(self, name: str, value: Floats) -> Fill:
+        """Of any numeric variable, since it may have gaps in other rows."""
+        return self.fills.get(name) or Fill.of(np.atleast_2d(value), None, self.learnt.get(means_key(name)))[0]
 
     def blocks(self, keys: Sequence[Hashable], shift: Floats) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows as a matrix with a row for each key, less the shift. Each overwrites the last."""

@@ -78,7 +78,7 @@ class Share:
 
     @classmethod
     def of(cls, formula: Formula, model_matrix: ModelMatrix, crossprods: dict[int, CrossProducts]) -> "Share":
-        levels, counts, ranges, widths = {}, {}, {}, {}
+        levels, counts, ranges, widths, fills = {}, {}, {}, {}, {}
         for name, value in model_matrix.values.items():
             if isinstance(value, Coded):
                 levels[name] = dict(zip(value.labels, value.ranks, strict=True))
@@ -86,12 +86,14 @@ class Share:
                 continue
             if value.ndim > 1:
                 widths[name] = len(value)
-            if name not in model_matrix.fills or model_matrix.fills[name].present:
+            if model_matrix.frame.marks_gaps:  # summed here, while the range has the column in the cache
+                fills[name] = model_matrix.fill_of(name, value)
+            if name not in fills or fills[name].present:
                 ranges[name] = range_of(value)
         fingerprint = _fingerprint(model_matrix.observed) + 3 * _fingerprint(model_matrix.frame.weights)
         times = times_of(model_matrix.frame.chunk, formula.nodes)
         inputs = Inputs.of(formula, model_matrix.frame, model_matrix.frame.weights is None)
-        return cls(formula, crossprods, levels, counts, ranges, widths, model_matrix.fills, times, fingerprint, inputs)
+        return cls(formula, crossprods, levels, counts, ranges, widths, fills, times, fingerprint, inputs)
 
     def merge(self, other: "Share") -> "Share":
         unlike = [name for name in self.times | other.times if self.times.get(name) != other.times.get(name)]
