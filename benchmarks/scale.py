@@ -44,7 +44,13 @@ def streaming(options):
     frame = linear_data(options.seed, 1_000_000, 50, true=25)
     arithmetic = timed(lambda: lw.lm("y ~ .", frame))[0]
     header(
-        "Source", "Rows", "`best_subsets`", "Peak memory", "`lm`", "Bare Polars read + our fit in memory", "`lm` / that"
+        "Source",
+        "Rows",
+        "`best_subsets`",
+        "Peak memory",
+        "`lm`",
+        "1.3 x Polars reading it, plus our fit",
+        "That / `lm`",
     )
     with tempfile.TemporaryDirectory() as folder:
         parquet, csv = Path(folder) / "part.parquet", Path(folder) / "whole.csv"
@@ -59,24 +65,23 @@ def streaming(options):
             ("A LazyFrame of them", "lazy", [parquet] * 50),
             (f"One CSV of {csv.stat().st_size / 1e9:.1f} GB", "files", [csv]),
         ]
-        bare_read(pl.scan_csv, [csv])  # so that every timed read finds the file cached
         for name, kind, paths in cases:
+            scan = pl.scan_csv if paths == [csv] else pl.scan_parquet
+            bare_read(scan, paths[:1])  # just before, since an idle file can drop out of the page cache
             done = subprocess.run(
                 [sys.executable, "-c", _SELECT, kind, *paths], capture_output=True, text=True, check=True
             )
             seconds, searching, peak = map(float, done.stdout.split())
             rows = frame.height * (4 if paths == [csv] else len(paths))
-            floor = (
-                bare_read(pl.scan_csv if paths == [csv] else pl.scan_parquet, paths) + arithmetic * rows / frame.height
-            )
+            allowed = 1.3 * bare_read(scan, paths) + arithmetic * rows / frame.height
             row(
                 name,
                 f"{rows:,.0f}",
                 duration(searching),
                 f"{peak:.0f} MB",
                 duration(seconds),
-                duration(floor),
-                f"{seconds / floor:.2f}",
+                duration(allowed),
+                f"{allowed / seconds:.2f}",
             )
 
 
