@@ -150,7 +150,7 @@ def _from_polars(series: pl.Series, kind: str) -> Column:
         if len(series) > _FEW_NUMBERS and series.has_nulls():  # a third of the time that to_numpy takes to fill them
             floats = series.cast(pl.Float64)
             return floats.zip_with(floats == floats, pl.Series([np.nan])).to_numpy()  # fill_null needs Polars' threads
-        native = dtype.is_float() or dtype in (pl.Int64, pl.Int32)
+        native = type(dtype) in (pl.Float64, pl.Int64, pl.Float32, pl.Int32)
         return (series if native else series.cast(pl.Float64)).to_numpy().astype(float, copy=False)
     if kind == "boolean":
         return Coded(_codes(series), TRUTH_LABELS, _TRUTH_RANKS)

@@ -43,7 +43,7 @@ def type_of(array: Any) -> ColumnType:
     """Of a Polars series, a NumPy array or a pandas array. Declared levels come with the conversion to codes."""
     dtype = array.dtype
     if isinstance(array, pl.Series):
-        return RANKED if isinstance(dtype, pl.Enum) else _of_polars(dtype)
+        return NUMBER if type(dtype) is pl.Float64 else RANKED if isinstance(dtype, pl.Enum) else _of_polars(dtype)
     if dtype.kind in "fiu":
         return SINGLE if getattr(dtype, "numpy_dtype", dtype).type is np.float32 else NUMBER
     if dtype.kind == "b":

@@ -15,7 +15,9 @@ def models_table(outcome: Outcome) -> Columns:
     def scores(criterion: Criterion) -> Floats:
         return criterion.on(problem).score(rss, p)
 
-    has_scale = criterion.scale is not None or outcome.largest.regression.df_residual > 0
+    largest, scale = outcome.largest.regression, criterion.scale
+    if scale is None and largest.df_residual > 0:
+        scale = max(largest.rss, problem.rss_floor) / largest.df_residual
     score, total = outcome.scores, float(problem.y @ problem.y)
     with np.errstate(all="ignore"):
         return {
@@ -27,7 +29,7 @@ def models_table(outcome: Outcome) -> Columns:
             "adj_r_squared": np.where(
                 (p < problem.n) & (total > problem.rss_floor), scores(Criterion("adjr2")), np.nan
             ),
-            "cp": scores(Criterion("cp", scale=criterion.scale)) if has_scale else np.full(len(p), np.nan),
+            "cp": scores(Criterion("cp", scale=scale)) if scale else np.full(len(p), np.nan),
             "score": score,
             "delta": np.abs(score - score[best]),
         }
