@@ -209,6 +209,13 @@ def test_spellings(save, cells, values):
         ("land,Jan 2021\nA,1\nB,3\n", {"land": ["A", "B"], "Jan 2021": [1, 3]}),
         ('"a" "b"\n1 "x, y"\n2 "y, z"\n', {"a": [1, 2], "b": ["x, y", "y, z"]}),
         ("a,b\n$,\n1,x\n2,y\n3,z\n", {"a": [1, 2, 3], "b": ["x", "y", "z"]}),
+        ("a,b\nTotal,4.5\nx,1.5\ny,3\n", {"a": ["x", "y"], "b": [1.5, 3]}),
+        ("a,b\nTotal,3\nShell,5\nBP,4\n", {"a": ["Total", "Shell", "BP"], "b": [3, 5, 4]}),
+        ("a,b\naverage,2\ngood,3\npoor,1\n", {"a": ["average", "good", "poor"], "b": [2, 3, 1]}),
+        ("a,b\nall,3\nx,1\nall,2\n", {"a": ["all", "x", "all"], "b": [3, 1, 2]}),
+        ("a,b,c\nx,1,5\ny,2,6\nz,4,7\n,,18\n", {"a": ["x", "y", "z"], "b": [1, 2, 4], "c": [5, 6, 7]}),
+        ("a,b,c\nx,1,5\ny,2,6\nz,4,7\n,7,8\n", {"a": ["x", "y", "z", None], "b": [1, 2, 4, 7], "c": [5, 6, 7, 8]}),
+        ("a,b\n,1\ny,2\nz,4\n,7\n", {"a": [None, "y", "z", None], "b": [1, 2, 4, 7]}),
         ("a,b\nx,1.5\ny,3\nTotal,4.5\n", {"a": ["x", "y"], "b": [1.5, 3]}),
         ("a,b,c\nx,1,5\ny,2,8\nSum,3,13\nMean,1.5,6.5\n", {"a": ["x", "y"], "b": [1, 2], "c": [5, 8]}),
         ('a\n1,5\n""\n2,5\n\n', {"a": [1.5, None, 2.5]}),
@@ -357,6 +364,8 @@ def test_broken_files(save, content, message):
     ("text", "warning"),
     [
         (CLEAN + "Total,10,,,\n", "footer"),
+        (CLEAN + ",10,,,\n", "footer that begins '10'"),
+        ("a,b\nTotal,3\nx,1\ny,2\n", "first row, 'Total', sums up"),
         ("1.5,2\n3.5,4\n", "no header"),
         ("0,1\n1,3\n2,5\n", "numbers in line 1 were taken for names"),
         (column("NA", "ZA", "BW"), "If it is a code"),
@@ -439,6 +448,16 @@ def test_workbook(tmp_path):
     assert open_table(path, ReadOptions(sheet=2, header_row=5)).frame.equals(table.frame)
     with pytest.raises(LeastwiseError, match="Did you mean 'Sales'"):
         read(path, sheet="sale")
+
+
+@pytest.mark.parametrize(("place", "name"), [(0, "Total"), (3, None)])
+def test_a_sheets_total_is_left_out(tmp_path, place, name):
+    rows = [["x", 1], ["y", 2], ["z", 4]]
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([["a", "b"], *rows[:place], [name, 7], *rows[place:]]):
+            sheet.write_row(number, 0, row)
+    assert open_table(path).frame.rows() == list(map(tuple, rows))
 
 
 @pytest.mark.parametrize("suffix", ["sav", "dta"])

@@ -38,6 +38,12 @@ def gather(opened, columns=None):
     pytest.fail("The schema never settled.")
 
 
+@pytest.mark.parametrize(("first", "last", "kept"), [("Total,600\n", "", 0), ("", ",600\n", 0), ("All,2\n", ",2\n", 2)])
+def test_a_long_files_total_is_left_out(tmp_path, streamed, first, last, kept):
+    (path := tmp_path / "long.csv").write_text("a,b\n" + first + "x,2\n" * ROWS + last)
+    assert gather(streamed(path))["b"].to_list() == [2] * (ROWS + kept)
+
+
 def late(usual, last, separator=","):
     rows = [("y", "x", "z"), *((row, usual, row) for row in range(ROWS)), (0, last, 0)]
     return "".join(separator.join(map(str, row)) + "\n" for row in rows)

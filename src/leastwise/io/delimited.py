@@ -13,7 +13,7 @@ from itertools import islice, takewhile
 import polars as pl
 
 from leastwise.errors import DataError, counted
-from leastwise.io.footers import find_footer
+from leastwise.io.footers import find_footer, is_total_on_top
 from leastwise.io.layout import (
     Row,
     begins_table,
@@ -46,6 +46,8 @@ def delimited_blocks(origin: Origin, options: ReadOptions, request: Projection) 
             data = data[sum(map(len, islice(io.BytesIO(data), skipped))) :]
         if last:
             data = _without_footer(data, separator, header, origin.name, whole=number == 0 and not later_part)
+        if number == 0 and not later_part and _begins_with_total(data, separator, header, last):
+            data, skipped = data.partition(b"\n")[2], skipped + 1
         piece = _Piece(data, separator, header, text, number, skipped)
         yield CellBatch(piece.cells(request, options.marks), header, piece.where)
 
@@ -163,6 +165,19 @@ def _read_layout(head: bytes, options: ReadOptions, name: str) -> tuple[Header, 
     return header, separator, ends[first]
 
 
+def _begins_with_total(data: bytes, separator: str, header: Header, whole: bool) -> bool:
+    def later() -> list[Row]:
+        return _all_rows(data, separator)[1:]
+
+    first = io.BytesIO(data).readline()
+    rows = [] if first.count(b'"') % 2 else _all_rows(first, separator)
+    return any(is_total_on_top(row, later, header, whole) for row in rows)
+
+
+def _all_rows(data: bytes, separator: str) -> list[Row]:
+    return [row for _, row in _sample(list(io.StringIO(data.decode(), newline="")), separator)]
+
+
 def _without_footer(data: bytes, separator: str, header: Header, name: str, whole: bool) -> bytes:
     start = len(data)
     for _ in range(_TAIL_LINES):
@@ -172,10 +187,7 @@ def _without_footer(data: bytes, separator: str, header: Header, name: str, whol
     if data.count(b'"', start) % 2 or not sample or sample[-1][0] < len(lines):  # these are not whole rows
         return data
 
-    def earlier() -> list[Row]:
-        return [row for _, row in _sample(list(io.StringIO(data[:start].decode(), newline="")), separator)]
-
-    end = find_footer([row for _, row in sample], earlier, header, name, whole)
+    end = find_footer([row for _, row in sample], lambda: _all_rows(data[:start], separator), header, name, whole)
     while end and not sample[end - 1][1]:
         end -= 1
     if end == len(sample):

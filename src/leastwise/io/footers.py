@@ -1,7 +1,7 @@
-"""Totals and remarks below a table. For text files and sheets."""
+"""Totals above or below a table, and remarks below it. For text files and sheets."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import polars as pl
 
@@ -32,8 +32,11 @@ def find_footer(
         if not (cells := [cell for cell in rows[index] if cell]):
             continue
         is_lone, is_apart = len(cells) == 1 < width, _stands_apart(rows, index)
-        if width > 1 and _is_summary(cells[0]) and all(is_value(c) or is_missing(c) for c in cells[1:]):
+        if width > 1 and _is_named_as_summary(cells):
             doubtful += [] if is_apart else [(rows[index], end)]
+        elif _is_unnamed_total(rows[index], rows[:index], earlier, whole):
+            end = index
+            break
         elif not (is_lone or is_apart if _is_remark(cells[0]) else is_lone and is_apart and " " in cells[0]):
             break
         end = index
@@ -44,6 +47,40 @@ def find_footer(
     if footer := [cell for row in rows[end:] for cell in row if cell]:
         header.notes[f"The footer that begins {footer[0][:40]!r} was left out."] = Kind.SKIPPED_ROWS
     return end
+
+
+def is_total_on_top(row: Row, later: Callable[[], list[Row]], header: Header, whole: bool = True) -> bool:
+    """Whether the first row of data sums up the `later` ones, as in official statistics. It is noted in `header`."""
+    cells = [cell for cell in row if cell]
+    if not (any(map(is_number, cells)) and _is_named_as_summary(cells)):
+        return False
+    data, j = [other for other in later() if len(other) == len(row) and any(other)], row.index(cells[0])
+    if len(data) < 2 or any(other[j] == cells[0] for other in data):
+        return False
+    # A mean will not do: a level called "average" sorts first, and may well have one.
+    if not any(is_sum for is_sum, _ in _sums_and_means(row, data, whole)):
+        return False
+    header.notes[f"The first row, {cells[0]!r}, sums up the others, and was left out."] = Kind.SKIPPED_ROWS
+    return True
+
+
+def _is_named_as_summary(cells: Row) -> bool:
+    return bool(_is_summary(cells[0])) and all(is_value(cell) or is_missing(cell) for cell in cells[1:])
+
+
+def _is_unnamed_total(row: Row, above: list[Row], earlier: Callable[[], list[Row]], whole: bool) -> bool:
+    """As a spreadsheet's sum leaves it: the first column has its only gap, and every other cell is a sum or empty."""
+    above = [other for other in above if len(other) == len(row) and any(other)]
+    if row[0] or not all(is_number(cell) for cell in row if cell) or not all(other[0] for other in above):
+        return False
+
+    def sums_up(data: list[Row]) -> bool:
+        return all(is_sum for is_sum, _ in _sums_and_means(row, data, whole))
+
+    if not (whole or sums_up(above)):  # which spares parsing the rest
+        return False
+    data = [other for other in earlier() if len(other) == len(row) and any(other)] + above
+    return len(data) > 2 and all(other[0] for other in data) and sums_up(data)
 
 
 def _stands_apart(rows: list[Row], index: int) -> bool:
@@ -70,7 +107,12 @@ def _is_data(row: Row, data: list[Row], others: list[Row], header: Header, place
 
 def _adds_up(row: Row, data: list[Row], whole: bool) -> bool:
     """Whether one of a row's numbers is its column's sum, or all are their columns' means, to the digits shown."""
-    means = []
+    found = list(_sums_and_means(row, data, whole))
+    return any(is_sum for is_sum, _ in found) or all(is_mean for _, is_mean in found)
+
+
+def _sums_and_means(row: Row, data: list[Row], whole: bool) -> Iterator[tuple[bool, bool]]:
+    """For each of a row's numbers, whether it is its column's sum, and whether its mean."""
     for j, cell in enumerate(row[: len(data[0]) if data else 0]):
         if is_number(cell):
             text = pl.Series([cell, *(other[j] for other in data)])
@@ -78,8 +120,6 @@ def _adds_up(row: Row, data: list[Row], whole: bool) -> bool:
             given, values = numbers[0] or 0, numbers[1:].drop_nulls().cast(pl.Float64).to_numpy()
             rounding = 0.51 * 10.0 ** -len(f"{given:.9f}".rstrip("0").partition(".")[2])
             slack = 1e-9 + 1e-4 * abs(given) + min(rounding, 0.03 * abs(given))
-            # Of a long file only the end is at hand, whose sum the total must exceed.
-            if values.any() and (abs(given - values.sum()) <= slack or (not whole and given > abs(values).sum())):
-                return True
-            means.append(len(values) > 0 and abs(given - values.mean()) <= slack)
-    return all(means)
+            # Of a long file only one end is at hand, whose sum the total must exceed.
+            is_sum = abs(given - values.sum()) <= slack or (not whole and given > abs(values).sum())
+            yield bool(values.any() and is_sum), len(values) > 0 and abs(given - values.mean()) <= slack

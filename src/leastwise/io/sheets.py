@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from leastwise.errors import DataError, check_choice, listed
-from leastwise.io.footers import find_footer
+from leastwise.io.footers import find_footer, is_total_on_top
 from leastwise.io.layout import Row, begins_table, read_header, second_table
 from leastwise.io.options import ReadOptions
 from leastwise.io.origins import CellBatch, Origin, Projection, row_of
@@ -49,6 +49,8 @@ def sheet_blocks(origin: Origin, options: ReadOptions, request: Projection) -> I
     last = _as_text(grid[tail : kept[-1] + 1])
     end = tail + find_footer(last, lambda: _as_text(grid[start:tail]), header, place)
     kept = [index for index in kept if index < end]
+    if kept and is_total_on_top(_as_text([grid[kept[0]]])[0], lambda: _as_text(grid[kept[0] + 1 : end]), header):
+        del kept[0]
     for at in (at for at in range(1, len(kept)) if kept[at] > kept[at - 1] + 1):
         header.notes["Empty rows were left out."] = Kind.EMPTY_ROWS
         above, *below = _as_text([grid[index] for index in kept[at - 1 : at + 2]])
