@@ -4,6 +4,8 @@ import doctest
 import inspect
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -67,3 +69,8 @@ def test_page(page):
             result = CliRunner().invoke(main, shlex.split(command), catch_exceptions=False)
             assert result.exit_code == 0, result.output
             assert [line for line in shown if line not in [*result.output.splitlines(), "...", ""]] == []
+
+
+def test_the_memory_limit_can_be_set_before_anything_else_is_used():
+    code = "import leastwise; leastwise.limits.FIT_BYTES = 1; leastwise.lm('body_mass_g ~ sex', 'example:penguins')"
+    assert "GB of memory" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

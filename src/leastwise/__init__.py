@@ -8,6 +8,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from leastwise import limits as limits
+from leastwise.errors import DataError, FormulaError, LeastwiseError
+
 if TYPE_CHECKING:
     from leastwise.api.adjusted import Adjusted, adjust
     from leastwise.api.averaged import Averaged
@@ -19,7 +22,6 @@ if TYPE_CHECKING:
     from leastwise.api.paper import CoefficientTable, coefficient_table
     from leastwise.api.selection import Selection, best_subsets, step
     from leastwise.api.shrunk import Shrunk, lasso, ridge
-    from leastwise.errors import DataError, FormulaError, LeastwiseError
     from leastwise.io import example, read
 
 __version__ = "0.2.0"
@@ -65,7 +67,6 @@ _HOMES = {
     "api.paper": ("CoefficientTable", "coefficient_table"),
     "api.selection": ("Selection", "best_subsets", "step"),
     "api.shrunk": ("Shrunk", "lasso", "ridge"),
-    "errors": ("DataError", "FormulaError", "LeastwiseError"),
     "io": ("example", "read"),
 }
 
