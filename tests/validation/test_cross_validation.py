@@ -134,3 +134,9 @@ def test_folds_that_would_not_fit_in_memory_are_refused():
     rows = np.arange(4000)
     with pytest.raises(lw.DataError, match="too much memory"):
         lw.cross_validate("y ~ factor(f)", {"y": np.sin(rows), "f": rows % 400}, folds=2000)
+
+
+def test_naming_a_search_does_not_run_its_tests(monkeypatch):
+    chosen = lw.step("body_mass_g ~ sex + species", "example:penguins")
+    monkeypatch.setattr("leastwise.selection.post_selection.evidence_for", None)
+    assert lw.cross_validate(chosen).table["model"].to_list() == [chosen.formula]

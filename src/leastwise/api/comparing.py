@@ -30,7 +30,7 @@ def _all_named(models: Scored | Sequence[Scored] | Mapping[str, Scored]) -> dict
         names, members = list(map(str, models)), list(models.values())
     else:
         members = list(models) if isinstance(models, Sequence) and not isinstance(models, str) else [models]
-        names = [getattr(model, "formula", str(model)) for model in members]
+        names = [model if isinstance(model, str) else getattr(model, "formula", "") for model in members]
     if not members or not all(isinstance(model, Scored) for model in members):
         raise LeastwiseError("Give the models as formulas, fits or searches, in a list or a dict. Data goes in data=.")
     return dict(zip(unique_names(names), members, strict=True))
