@@ -3,6 +3,7 @@ theme:
   name: readthedocs
   highlightjs: false
 exclude_docs: "*.py"
+extra_css: [tables.css]
 nav:
   - Home: index.md
   - A worked analysis: tutorial.md
