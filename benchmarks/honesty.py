@@ -165,7 +165,8 @@ def coverage(options):
 def one_validation(design, search, seed):
     random = np.random.default_rng(seed)
     chosen, new = SEARCHES[search]("y ~ .", draw(design, random), criterion="aic"), draw(design, random, 2000)
-    true = np.sqrt(np.mean((new["y"] - chosen.predict(new)["fit"].to_numpy()) ** 2))
+    with warnings.catch_warnings(action="ignore"):  # of so many new rows, a few lie far out
+        true = np.sqrt(np.mean((new["y"] - chosen.predict(new)["fit"].to_numpy()) ** 2))
     return [true, *lw.cross_validate({"nested": chosen, "flattering": chosen.fit}).table["rmse"]]
 
 
