@@ -11,7 +11,7 @@ from leastwise.io.origins import Header
 from leastwise.io.spellings import is_number, parse_numbers
 from leastwise.notes import Kind
 
-_MEANS = ("average", "mean", "all", "overall")  # these are also ordinary levels
+_ALSO_LEVELS = ("average", "mean", "all", "overall")  # summaries' names that ordinary levels have too
 _is_summary = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|average|mean|all|overall):?$", re.IGNORECASE).match
 _is_remark = re.compile(
     r"# |\* |`{3}|©|\(?\d+ (rows?|records?)\b|(sources?|notes?|totals?)\s*:|(generated|exported|end of) ",
@@ -54,7 +54,7 @@ def is_total_on_top(row: Row, later: Callable[[], list[Row]], header: Header, wh
     cells = [cell for cell in row if cell]
     if not (any(map(is_number, cells)) and _is_named_as_summary(cells)):
         return False
-    data, j = [other for other in later() if len(other) == len(row) and any(other)], row.index(cells[0])
+    data, j = _rows_like(row, later()), row.index(cells[0])
     if len(data) < 2 or any(other[j] == cells[0] for other in data):
         return False
     # A mean will not do: a level called "average" sorts first, and may well have one.
@@ -64,14 +64,21 @@ def is_total_on_top(row: Row, later: Callable[[], list[Row]], header: Header, wh
     return True
 
 
+def _rows_like(row: Row, others: list[Row]) -> list[Row]:
+    """Those of its width that are not empty."""
+    return [other for other in others if len(other) == len(row) and any(other)]
+
+
 def _is_named_as_summary(cells: Row) -> bool:
     return bool(_is_summary(cells[0])) and all(is_value(cell) or is_missing(cell) for cell in cells[1:])
 
 
 def _is_unnamed_total(row: Row, above: list[Row], earlier: Callable[[], list[Row]], whole: bool) -> bool:
     """As a spreadsheet's sum leaves it: the first column has its only gap, and every other cell is a sum or empty."""
-    above = [other for other in above if len(other) == len(row) and any(other)]
-    if row[0] or not all(is_number(cell) for cell in row if cell) or not all(other[0] for other in above):
+    if row[0] or not all(is_number(cell) for cell in row if cell):
+        return False
+    above = _rows_like(row, above)
+    if not all(other[0] for other in above):
         return False
 
     def sums_up(data: list[Row]) -> bool:
@@ -79,7 +86,7 @@ def _is_unnamed_total(row: Row, above: list[Row], earlier: Callable[[], list[Row
 
     if not (whole or sums_up(above)):  # which spares parsing the rest
         return False
-    data = [other for other in earlier() if len(other) == len(row) and any(other)] + above
+    data = _rows_like(row, earlier()) + above
     return len(data) > 2 and all(other[0] for other in data) and sums_up(data)
 
 
@@ -96,7 +103,7 @@ def _is_data(row: Row, data: list[Row], others: list[Row], header: Header, place
         return True
     if _adds_up(row, data, whole):
         return False
-    if not (whole and all(row) and label.lower() in _MEANS):
+    if not (whole and all(row) and label.lower() in _ALSO_LEVELS):
         raise DataError(
             f"The row {label!r} at the end of {place} looks like a summary, but is not that of the rows "
             "above it. Delete it or, if it is data, move it up."
