@@ -31,12 +31,14 @@ class Fill:
     gaps: int
 
     @classmethod
-    def of(cls, columns: Floats, gaps: Bools | None, stand_in: list[float] | None) -> tuple["Fill", Floats]:
+    def without_gaps(cls, columns: Floats, stand_in: list[float] | None) -> "Fill":
+        total, size = np.einsum("ij->i", columns), columns.shape[1]  # twice as fast as sum
+        return cls(total / size if stand_in is None else np.array(stand_in), total, size, 0)
+
+    @classmethod
+    def of(cls, columns: Floats, gaps: Bools, stand_in: list[float] | None) -> tuple["Fill", Floats]:
         """Also gives the filled columns, which are rows of an array."""
         size, given = columns.shape[1], None if stand_in is None else np.array(stand_in)
-        if gaps is None:
-            total = np.einsum("ij->i", columns)  # twice as fast as sum
-            return cls(total / size if given is None else given, total, size, 0), columns
         filled, holes = columns.copy(), gaps.nonzero()[0]
         filled[:, holes] = 0
         total, count = np.einsum("ij->i", filled), size - len(holes)

@@ -94,7 +94,7 @@ class ModelMatrix:
 
     def fill_of(self, name: str, value: Floats) -> Fill:
         """Of any numeric variable, since it may have gaps in other rows."""
-        return self.fills.get(name) or Fill.of(np.atleast_2d(value), None, self.learnt.get(means_key(name)))[0]
+        return self.fills.get(name) or Fill.without_gaps(np.atleast_2d(value), self.learnt.get(means_key(name)))
 
     def blocks(self, keys: Sequence[Hashable], shift: Floats) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows as a matrix with a row for each key, less the shift. Each overwrites the last."""
