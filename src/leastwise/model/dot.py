@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -126,10 +126,8 @@ class Dot:
             name for name in names if name not in faults or (faults[name].usable_as_text and not faults[name].ambiguous)
         ]
         texts = set(source.text_columns())
-        first: Mapping[str, Any] = {}
-        if others := [name for name in readable if name not in texts]:
-            first = source.head(others, 1) if source.streamed else next(source.batches(others))[1]  # not cut: quicker
-        doubtful = [name for name in readable if name in texts or _starts_with_gap(first[name], name)]
+        first = source.head(others, 1) if (others := [name for name in readable if name not in texts]) else {}
+        doubtful = [name for name in readable if name in texts or _is_gap(first[name], name)]
         head = source.head(doubtful, _HEAD_ROWS) if doubtful else {}
         found = {name: _Counts.of(head[name], name) for name in doubtful}
         unsure = tuple(name for name, values in found.items() if self._is_unsure(name, values))
@@ -157,10 +155,10 @@ class Dot:
         }
 
 
-def _starts_with_gap(cells: Any, name: str) -> bool:
-    if len(cells) and type(value := cells[0]) in (float, int, np.float64, np.int64):
+def _is_gap(cell: Any, name: str) -> bool:
+    if len(cell) and type(value := cell[0]) in (float, int, np.float64, np.int64):
         return bool(value != value)
-    return kind_of(cell := cells[:1]) == "number" and bool(gaps_in(to_column(cell, name, "number")).any())
+    return kind_of(cell) == "number" and bool(gaps_in(to_column(cell, name, "number")).any())
 
 
 def _numbers_rows(name: str, values: Floats) -> bool:
